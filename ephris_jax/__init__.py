@@ -1,0 +1,20 @@
+"""Ephris in JAX: label the nodes of a graph from a few known labels, in one pass."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ephris_jax.errors import EphrisError
+    from ephris_jax.inference.classifier import EphrisClassifier
+
+__all__ = ["EphrisClassifier", "EphrisError"]
+
+_HOMES = {"EphrisClassifier": "ephris_jax.inference.classifier", "EphrisError": "ephris_jax.errors"}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `--help` does not wait for JAX.
+    import importlib
+
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""Splits, baselines, ratings and the report."""

@@ -1,0 +1,28 @@
+"""What the three commands share: help that lists their own flags, and errors of one line."""
+
+import sys
+from collections.abc import Callable
+
+from absl import app, flags
+
+from ephris_jax.errors import EphrisError
+
+
+def run(main: Callable[[], None]) -> None:
+    """Parses the flags and calls `main`. The command's docstring is its help text."""
+    try:
+        app.run(lambda _: main(), flags_parser=_parse_flags)
+    except (EphrisError, flags.Error, OSError) as error:
+        sys.exit("error: " + " ".join(str(error).split()))
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parse_flags(argv: list[str]) -> list[str]:
+    if {"-h", "-help", "--help"} & set(argv):
+        print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
+        sys.exit(0)
+    program, *extra = flags.FLAGS(argv)
+    if extra:
+        raise EphrisError(f"unexpected argument {extra[0]!r}; flags are written --name=value")
+    return [program]

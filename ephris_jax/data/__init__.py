@@ -1,0 +1,1 @@
+"""Users' tables and graph objects, and public data sets."""

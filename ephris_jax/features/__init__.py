@@ -1,0 +1,1 @@
+"""Column typing, scaling and reduction."""

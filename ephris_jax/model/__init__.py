@@ -1,0 +1,1 @@
+"""The network and the hints that it reads."""

@@ -1,0 +1,1 @@
+"""Synthetic tasks: from a random key to a padded example."""
