@@ -1,0 +1,57 @@
+"""How the causal model's columns are seen: as they are, through an embedding, or as both."""
+
+import jax
+import jax.numpy as jnp
+
+from ephris_jax.prior.paper.dice import Dice
+from ephris_jax.prior.paper.scaling import unit_rows, z_score
+
+MODES = ("tabular", "hybrid", "embedding")
+MAX_SOURCES = 32
+_MAX_NUISANCE = 8
+
+
+def draw_raw_mask(dice: Dice, mode: jax.Array, column_mask: jax.Array) -> jax.Array:
+    """[F]: the columns that are seen as they are, at random places. The other real ones hold the embedding."""
+    width = column_mask.sum()
+    most = jnp.minimum(jnp.minimum(16, width - 1), jnp.maximum(1, width // 4))
+    count = jnp.stack([width, dice.integer(jnp.minimum(1, most), most), 0])[mode]
+    # Real columns come first, so a shuffle of them is also a random rank for each.
+    return dice.order(column_mask) < count
+
+
+def embed(dice: Dice, sources: jax.Array, node_mask: jax.Array, column_mask: jax.Array) -> jax.Array:
+    """[N, F]: an embedding of the first few `sources`, in the columns of `column_mask` and zero elsewhere."""
+    nodes, room = sources.shape
+    width = jnp.maximum(column_mask.sum(), 1)  # the paper's W
+    rank = dice.log_integer(jnp.minimum(4, width), jnp.minimum(room, width))  # the paper's q
+    used = jnp.arange(room) < rank
+
+    sources = z_score(sources, node_mask) * used
+    affine = dice.normal((room + 1, room))
+    warped = jax.nn.gelu(sources @ affine[1:] / jnp.sqrt(rank) + affine[0], approximate=False)
+    sources = jnp.where(dice.coin(), z_score(warped, node_mask), sources)
+
+    spectrum = used * jnp.arange(1.0, room + 1) ** -dice.uniform(0.5, 2)
+    basis, loadings = jnp.split(dice.normal((room + _MAX_NUISANCE, len(column_mask))) * column_mask, (room,))
+    embedding = z_score(sources * spectrum @ orthonormal_rows(basis * used[:, None]), node_mask)
+
+    row_noise, factors, noise = jnp.split(
+        dice.normal((nodes, 1 + _MAX_NUISANCE + len(column_mask))), (1, 1 + _MAX_NUISANCE), axis=1
+    )
+    factors *= jnp.arange(_MAX_NUISANCE) < dice.integer(0, jnp.minimum(_MAX_NUISANCE, rank))
+    embedding += dice.uniform(0, 0.5) * z_score(factors @ loadings, node_mask)
+    embedding += dice.log_uniform(0.01, 0.35) * noise * column_mask
+
+    rescaled = embedding * jnp.exp(dice.uniform(0.05, 0.5) * row_noise)
+    return jnp.where(dice.coin(), unit_rows(embedding) * jnp.sqrt(width), rescaled)
+
+
+def orthonormal_rows(rows: jax.Array) -> jax.Array:
+    """Gram-Schmidt; rows of zeros stay so. A batched QR could deadlock with the program's other LAPACK calls."""
+
+    def add(index: jax.Array, basis: jax.Array) -> jax.Array:
+        overlaps = (basis * rows[index]).sum(1, keepdims=True)
+        return basis.at[index].set(unit_rows(rows[index] - (overlaps * basis).sum(0)))
+
+    return jax.lax.fori_loop(0, len(rows), add, jnp.zeros_like(rows))
