@@ -24,6 +24,7 @@ class Bucket:
     classes: int = 10
     dense: bool = False  # hold the graph as an adjacency matrix
     prior: str = "paper"
+    components: int = 64  # principal components kept of wide features, and the width of the hints' regressions
 
     def __post_init__(self) -> None:
         ranges = {
@@ -34,8 +35,8 @@ class Bucket:
         for name, (floor, low, high) in ranges.items():
             if not floor <= low <= high:
                 raise EphrisError(f"a bucket's {name} must run upwards from at least {floor}, not from {low} to {high}")
-        if min(self.weight, self.graphs_per_pass, self.edges, self.classes - 1) <= 0:
-            raise EphrisError("a bucket needs a positive weight, graphs_per_pass and edges, and two or more classes")
+        if min(self.weight, self.graphs_per_pass, self.edges, self.classes - 1, self.components - 15) <= 0:
+            raise EphrisError("a bucket needs a positive weight, graphs_per_pass and edges, 2 classes and 16 components")
         if self.prior not in ("paper", "wide"):
             raise EphrisError(f"a bucket's prior must be 'paper' or 'wide', not {self.prior!r}")
         if self.dense and self.nodes > 4096:
@@ -70,3 +71,4 @@ class Sample:
     senders: jax.Array  # [E] int32; a spare slot holds N at both ends
     receivers: jax.Array  # [E] int32
     components: jax.Array | None = None  # [N, D] principal components of features too wide for `features`
+    classes: int = struct.field(pytree_node=False, default=10)  # room for classes
