@@ -1,0 +1,80 @@
+"""Start-up of several processes, and arrays with one row for each device of every process."""
+
+import contextlib
+import pickle
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+
+from ephris_jax.errors import EphrisError
+
+AXIS = "devices"
+T = TypeVar("T")
+
+
+@contextlib.contextmanager
+def joined(coordinator: str | None, count: int | None, index: int | None, detect: bool, timeout: int) -> Iterator[None]:
+    """Joins the other processes, if there are any. Enter it before anything touches a device."""
+    if not detect:
+        if (coordinator, count, index) == (None, None, None):
+            yield
+            return
+        if coordinator is None or ":" not in coordinator or count is None or index is None or not 0 <= index < count:
+            raise EphrisError("give --coordinator=HOST:PORT, --num_processes=N and --process_id (0 to N - 1) together")
+    # The trainer handles SIGTERM itself, in one way for any number of processes.
+    jax.config.update("jax_enable_preemption_service", False)
+    is_loopback = coordinator is not None and coordinator.startswith(("127.", "localhost:", "[::1]"))
+    jax.distributed.initialize(
+        coordinator,
+        count,
+        index,
+        cluster_detection_method=None if detect else "deactivate",
+        coordinator_bind_address=coordinator if is_loopback else None,
+        heartbeat_timeout_seconds=timeout,
+    )
+    yield
+    # Only after success: this waits for all, whereas a process that failed must vanish for its peers to notice.
+    jax.distributed.shutdown()
+
+
+def is_leader() -> bool:
+    """The leader alone reads and writes the workdir."""
+    return jax.process_index() == 0
+
+
+def from_leader(function: Callable[[], T]) -> T:
+    """Calls `function` on the leader. Every process gets its result, or its error."""
+    if jax.process_count() == 1:
+        return function()
+    outcome: T | EphrisError | None = None
+    if is_leader():
+        try:
+            outcome = function()
+        except (EphrisError, OSError) as error:
+            outcome = EphrisError(str(error))
+    content = pickle.dumps(outcome)
+    words = np.frombuffer(content + bytes(-len(content) % 4), np.uint32)
+    length = int(multihost_utils.broadcast_one_to_all(np.int32(len(words))))
+    words = multihost_utils.broadcast_one_to_all(words if is_leader() else np.zeros(length, np.uint32))
+    result = pickle.loads(np.asarray(words).tobytes())
+    if isinstance(result, EphrisError):
+        raise result
+    return result
+
+
+def scatter(rows: np.ndarray) -> jax.Array:
+    """Puts row i on device i. Each process reads only the rows of its own devices."""
+    sharding = jax.NamedSharding(jax.sharding.Mesh(np.array(jax.devices()), (AXIS,)), jax.P(AXIS))
+    return jax.make_array_from_callback(rows.shape, sharding, rows.__getitem__)
+
+
+def replicate(tree: Any) -> Any:
+    # Copied, because a CPU device may adopt the host's buffer, and the trainer's state is donated.
+    return jax.tree.map(lambda leaf: scatter(np.repeat(np.asarray(leaf)[None], jax.device_count(), axis=0)), tree)
+
+
+def unreplicate(tree: Any) -> Any:
+    return jax.tree.map(lambda leaf: np.array(leaf.addressable_data(0))[0, ...], tree)

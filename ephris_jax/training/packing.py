@@ -1,0 +1,48 @@
+"""The parameters as a few large arrays, so that an update is a few large operations whatever the depth."""
+
+import collections
+import math
+from types import ModuleType
+from typing import Any
+
+import jax
+import numpy as np
+
+Packed = dict[str, Any]
+VECTOR = "vector"
+
+
+class Packing:
+    """Muon's matrices go into one [count, rows, columns] stack for each shape, and AdamW's leaves into `VECTOR`."""
+
+    def __init__(self, params: Any) -> None:
+        leaves, self._structure = jax.tree.flatten_with_path(params)
+        self._shapes = [leaf.shape for _, leaf in leaves]
+        self._groups: dict[tuple[int, ...], list[int]] = collections.defaultdict(list)
+        for index, (path, leaf) in enumerate(leaves):
+            is_matrix = path[-1].key == "kernel" and leaf.ndim >= 2 and min(leaf.shape[-2:]) > 1
+            self._groups[leaf.shape[-2:] if is_matrix else ()].append(index)
+        self.size = sum(map(math.prod, self._shapes))
+
+    def fits(self, params: Any) -> bool:
+        leaves, structure = jax.tree.flatten(params)
+        return self._structure == structure and self._shapes == [leaf.shape for leaf in leaves]  # type: ignore[operator]
+
+    def pack(self, params: Any, xp: ModuleType = np) -> Packed:
+        leaves = jax.tree.leaves(params)
+        return {
+            _name(unit): xp.concatenate([leaves[index].reshape(-1, *unit) for index in members])
+            for unit, members in self._groups.items()
+        }
+
+    def unpack(self, packed: Packed, xp: ModuleType = np) -> Any:
+        leaves: list[Any] = [None] * len(self._shapes)
+        for unit, members in self._groups.items():
+            ends = np.cumsum([math.prod(self._shapes[index]) // math.prod(unit) for index in members])
+            for index, part in zip(members, xp.split(packed[_name(unit)], ends[:-1]), strict=True):
+                leaves[index] = part.reshape(self._shapes[index])
+        return jax.tree.unflatten(self._structure, leaves)
+
+
+def _name(unit: tuple[int, ...]) -> str:
+    return "x".join(map(str, unit)) or VECTOR

@@ -1,0 +1,149 @@
+"""The parts of an update as `pmap` programs, compiled ahead of time and in parallel."""
+
+import concurrent.futures
+import dataclasses
+import logging
+import time
+from collections.abc import Callable, Hashable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ephris_jax import distributed
+from ephris_jax.config import ModelConfig
+from ephris_jax.model.network import Ephris, init_params
+from ephris_jax.prior.sample import Bucket
+from ephris_jax.training import optimiser, plan, schedule, step
+from ephris_jax.training.packing import Packing
+from ephris_jax.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+
+class Program(NamedTuple):
+    outputs: Any  # their shapes
+    compiled: Future[jax.stages.Compiled]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.compiled.result()(*arguments)
+
+
+class Pipeline(NamedTuple):
+    """The programs of one bucket. Every array has a leading axis over the devices of all processes."""
+
+    draw: Program
+    prepare: Program
+    accumulate: Program
+    apply: Program
+
+    def update(self, recipe: Recipe, state: step.State, number: int, stop: bool) -> tuple[step.State, jax.Array]:
+        """Queues update `number` on the devices, and does not wait for it."""
+        totals = state.totals
+        slots = schedule.fill_slots(recipe, schedule.bucket_at(recipe, number), number, jax.device_count())
+        for names, weights in zip(*slots, strict=True):
+            examples = self.prepare(self.draw(distributed.scatter(names)))
+            totals = self.accumulate(totals, state.params, examples, distributed.scatter(weights))
+        rates = [schedule.learning_rate(recipe, peak, number) for peak in (recipe.muon_rate, recipe.adamw_rate)]
+        controls = np.array([*rates, recipe.weight_decay, recipe.clip_norm, stop], np.float32)
+        return self.apply(state._replace(totals=totals), distributed.replicate(controls))
+
+
+class Programs:
+    """Compiles for one network. Buckets and stages share every program whose shapes and settings agree."""
+
+    def __init__(self, model: ModelConfig) -> None:
+        shapes = jax.eval_shape(lambda: init_params(model, jax.random.key(0)))
+        self.packing = Packing(shapes)
+        state = jax.eval_shape(lambda params: step.initial_state(self.packing.pack(params, jnp)), shapes)
+        self._state = jax.tree.map(lambda leaf: _rows(leaf.shape, leaf.dtype), state)
+        self._programs: dict[Hashable, Program] = {}
+        self._pipelines: dict[tuple[int, Bucket], Future[Pipeline]] = {}
+        # Tracing holds the interpreter's lock, so more threads would only delay the bucket that is needed first.
+        self._tracer = ThreadPoolExecutor(1, "trace")
+        self._compilers = ThreadPoolExecutor(plan.usable_cores(), "compile")
+
+    def request(self, recipe: Recipe, buckets: list[Bucket]) -> None:
+        """Starts on `buckets`, in order, after all earlier requests."""
+        for bucket in buckets:
+            self._pipelines[recipe.stage, bucket] = self._tracer.submit(self._trace, recipe, bucket)
+
+    def wait_for(self, recipe: Recipe, bucket: Bucket, give_up: Callable[[], bool] = lambda: False) -> Pipeline | None:
+        traced = self._pipelines[recipe.stage, bucket]
+        if _finishes(traced, give_up) and all(_finishes(program.compiled, give_up) for program in traced.result()):
+            return traced.result()
+        return None
+
+    def cancel(self) -> None:
+        for pool in (self._tracer, self._compilers):
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def _trace(self, recipe: Recipe, bucket: Bucket) -> Pipeline:
+        *_, graphs = schedule.slot_shape(recipe, bucket, jax.device_count())
+        label = f"{graphs} x {plan.describe(bucket)}"
+        drawn = dataclasses.replace(bucket, weight=1, graphs_per_pass=1)
+        network = Ephris(recipe.model, dtype=jnp.dtype(recipe.compute_dtype), remat=recipe.remat)
+        names, weights = _rows((graphs, 4), jnp.int32), _rows((graphs,), jnp.float32)
+        controls = _rows((len(optimiser.Settings._fields) + 1,), jnp.float32)
+        state = self._state
+
+        draw = self._program(f"the sampler for {label}", partial(step.draw, drawn, recipe.prior), names)
+        prepare = self._program(
+            f"preprocessing for {label}", partial(step.prepare, recipe.model, bucket.dense), draw.outputs
+        )
+        accumulate = self._program(
+            f"the gradient for {label}",
+            partial(step.accumulate, network, self.packing),
+            *(state.totals, state.params, prepare.outputs, weights),
+            donate=True,
+        )
+        apply = self._program("the optimiser", partial(step.apply), state, controls, donate=True)
+        return Pipeline(draw, prepare, accumulate, apply)
+
+    def _program(self, name: str, function: partial, *arguments: Any, donate: bool = False) -> Program:
+        leaves, structure = jax.tree.flatten(arguments)
+        key = (function.func, function.args, structure, tuple(leaves))
+        if key not in self._programs:
+            logger.info("Compiling %s.", name)
+            started = time.monotonic()
+            lowered = map_over_devices(function, donate).lower(*arguments)
+            outputs = jax.tree.map(lambda leaf: jax.core.ShapedArray(leaf.shape, leaf.dtype), lowered.out_info)
+            compiled = self._compilers.submit(_compile, name, lowered, time.monotonic() - started)
+            self._programs[key] = Program(outputs, compiled)
+        return self._programs[key]
+
+
+def map_over_devices(function: Callable[..., Any], donate: bool) -> Any:
+    return jax.pmap(function, distributed.AXIS, devices=jax.devices(), donate_argnums=(0,) if donate else ())
+
+
+def memory_needed(compiled: jax.stages.Compiled) -> int:
+    """Bytes on each device while the program runs."""
+    use = compiled.memory_analysis()
+    assert use is not None
+    return use.argument_size_in_bytes + use.output_size_in_bytes - use.alias_size_in_bytes + use.temp_size_in_bytes
+
+
+def _compile(name: str, lowered: jax.stages.Lowered, tracing_seconds: float) -> jax.stages.Compiled:
+    started = time.monotonic()
+    compiled = lowered.compile()
+    logger.info("Compiled %s in %.1f s, after %.1f s of tracing.", name, time.monotonic() - started, tracing_seconds)
+    plan.check_memory(name, memory_needed(compiled))
+    return compiled
+
+
+def _rows(shape: tuple[int, ...], dtype: Any) -> jax.core.ShapedArray:
+    # `pmap` takes an abstract value for the whole of an array that spans processes; a ShapeDtypeStruct it rejects.
+    return jax.core.ShapedArray((jax.device_count(), *shape), dtype)
+
+
+def _finishes(future: Future[Any], give_up: Callable[[], bool]) -> bool:
+    while not future.done():
+        if give_up():
+            return False
+        concurrent.futures.wait([future], timeout=0.2)
+    future.result()
+    return True
