@@ -21,7 +21,7 @@ class CausalModel:
 
     num_variables: jax.Array
     parents: jax.Array  # [V, V] bool, a row for each child
-    latent_mask: jax.Array  # [V, d] bool
+    latent_scales: jax.Array  # [V, d] falling, with squares that sum to one; zero past the variable's width
     functions: Function
     dynamics: Dynamics
     noise_scales: jax.Array  # [V]
@@ -39,6 +39,9 @@ def draw_causal_model(dice: Dice, nodes: int, rules: tuple[str, ...]) -> CausalM
     is_root = (index == 0) | (dice.coin(0.2, each) & (index < num_variables - 1))
     parents &= (real & ~is_root)[:, None]
     latent_mask = real[:, None] & (jnp.arange(MAX_WIDTH) < dice.integer(2, MAX_WIDTH, (MAX_VARIABLES, 1)))
+    # A few leading columns carry most of a variable, so that a narrow table can say something about the label.
+    spectrum = jnp.arange(1.0, MAX_WIDTH + 1) ** -dice.uniform(0, 2, (MAX_VARIABLES, 1))
+    latent_scales = unit_rows(latent_mask * spectrum)
 
     # A target with no link, or whose links no column reads, would give a task with nothing to learn.
     linked = parents | parents.T
@@ -47,8 +50,8 @@ def draw_causal_model(dice: Dice, nodes: int, rules: tuple[str, ...]) -> CausalM
     return CausalModel(
         num_variables=num_variables,
         parents=parents,
-        latent_mask=latent_mask,
-        functions=draw_functions(dice, (parents[:, :, None] & latent_mask).reshape(MAX_VARIABLES, -1), MAX_WIDTH),
+        latent_scales=latent_scales,
+        functions=draw_functions(dice, (parents[:, :, None] * latent_scales).reshape(MAX_VARIABLES, -1), MAX_WIDTH),
         dynamics=draw_dynamics(dice, MAX_VARIABLES, nodes, rules),
         noise_scales=dice.log_uniform(0.01, 0.3, each),
         target=target,
@@ -68,14 +71,15 @@ def draw_variables(dice: Dice, model: CausalModel, neighbours: Neighbours, node_
         index, turn, variables, values, active = state
         function, dynamics = jax.tree.map(lambda stacked: stacked[index], (model.functions, model.dynamics))
         caused = jnp.where(model.parents[index].any(), evaluate(function, variables.reshape(nodes, -1)), causes[index])
+        scales = model.latent_scales[index]
         # Centring keeps the cosines of the dynamics from all being near one.
-        values = jnp.where(turn == 0, z_score(caused, node_mask) * model.latent_mask[index], values)
+        values = jnp.where(turn == 0, z_score(caused, node_mask) * scales, values)
         active = jnp.where(turn == 0, dynamics.seeds, active)
         moved, active = propagate_once(dynamics, neighbours, thirds, values, active)
         values = jnp.where(turn < dynamics.rounds, moved, values)
         # The clip keeps a chain of quadratics from leaving one outlier and a constant.
         finished = jnp.clip(z_score(values, node_mask), -6, 6) + model.noise_scales[index] * noises[index]
-        writes = (jnp.arange(MAX_VARIABLES) == index)[:, None] & model.latent_mask
+        writes = (jnp.arange(MAX_VARIABLES) == index)[:, None] & (scales > 0)
         done = turn + 1 >= dynamics.rounds
         return index + done, (turn + 1) * ~done, jnp.where(writes, finished[:, None], variables), values, active
 
@@ -90,10 +94,10 @@ def read_columns(dice: Dice, model: CausalModel, variables: jax.Array, node_mask
     for_source, for_noise, for_kind, for_levels, for_balance, for_stride, for_shift = draws[MAX_WIDTH:]
     source = choose(model.visibility, for_source)
     # Cubes favour one latent column, as a table's columns do.
-    directions = unit_rows(normal_quantile(draws[:MAX_WIDTH].T) ** 3 * model.latent_mask[source])
+    directions = unit_rows(normal_quantile(draws[:MAX_WIDTH].T) ** 3 * model.latent_scales[source])
     readout = jax.nn.one_hot(source, MAX_VARIABLES)[:, :, None] * directions[:, None, :]
     columns = variables.reshape(nodes, -1) @ readout.reshape(count, -1).T
-    columns += dice.log_uniform(0.02, 2) * for_noise * dice.normal((nodes, count))
+    columns += dice.log_uniform(0.01, 1) * for_noise * dice.normal((nodes, count))
     columns = z_score(columns, node_mask)
 
     levels = jnp.floor(2 * 8 ** (for_levels**2))
@@ -108,13 +112,11 @@ def read_labels(
     dice: Dice, model: CausalModel, variables: jax.Array, num_classes: jax.Array, max_classes: int
 ) -> jax.Array:
     """[N]: the nearest centre, or a draw from a softmax of nearness. Node c is the centre of class c, and is in it."""
-    values = variables[:, model.target]
+    values = variables[:, model.target] * model.latent_scales[model.target]
     index = jnp.arange(len(values))
     classes = jnp.arange(max_classes)
-    # Centres on one sphere keep an outlying one from having a class to itself.
-    centres = unit_rows(values[classes])
-    nearness = values @ centres.T + dice.uniform(0, 0.5) * dice.normal((max_classes,))
-    temperature = dice.coin() * dice.log_uniform(0.03, 0.5)
+    nearness = -jnp.square(values[:, None] - values[classes]).sum(-1)
+    temperature = dice.coin() * dice.log_uniform(0.02, 0.5)
     gumbel = -jnp.log(-jnp.log(dice.uniform(shape=nearness.shape)))
     labels = jnp.where(classes < num_classes, nearness + temperature * gumbel, -jnp.inf).argmax(1)
     return jnp.where(index < num_classes, index, labels)

@@ -71,4 +71,4 @@ def choose(weights: jax.Array, uniform: jax.Array) -> jax.Array:
     """Turns uniform numbers into indices drawn in proportion to `weights`."""
     # A running sum made in parallel may wobble, which would let an index of weight zero be drawn.
     bounds = jax.lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights), 0))
-    return jnp.searchsorted(bounds, uniform * bounds[-1], method="scan_unrolled")
+    return jnp.searchsorted(bounds, uniform * bounds[-1], method="compare_all" if len(weights) <= 16 else "scan")

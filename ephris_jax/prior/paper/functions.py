@@ -25,17 +25,13 @@ class Function:
 
 
 def draw_functions(dice: Dice, reads: jax.Array, width: int) -> Function:
-    """`reads` is [variables, inputs]: the latent columns that each function may use."""
+    """`reads` is [variables, inputs]: how much each function may lean on each latent column."""
     variables, inputs = reads.shape
     family = dice.integer(0, len(FAMILIES) - 1, (variables,))
     is_trees = (family == FAMILIES.index("trees"))[:, None, None]
-    first, bias, importance, second = jnp.split(
-        dice.normal((variables, inputs + 1 + inputs // _HIDDEN + 2 * width, _HIDDEN)),
-        (inputs, inputs + 1, inputs + 1 + inputs // _HIDDEN),
-        axis=1,
-    )
-    # Unequal importances leave a few inputs in charge, so that a function of many parents can still be learnt.
-    first *= jnp.exp(importance.reshape(variables, inputs, 1)) * reads[:, :, None]
+    weights = dice.normal((variables, inputs + 1 + 2 * width, _HIDDEN))
+    first, bias, second = jnp.split(weights, (inputs, inputs + 1), axis=1)
+    first *= reads[:, :, None]
     splits = jax.nn.one_hot(jnp.abs(first).argmax(1), inputs, axis=1)
     gain = dice.log_uniform(0.5, 2, (variables, 1, 1))
     first *= gain * jax.lax.rsqrt(jnp.square(first).sum(1, keepdims=True) + 1e-12)

@@ -3,12 +3,11 @@
 import jax
 import jax.numpy as jnp
 
+from ephris_jax.features.columns import standardise
+
 
 def z_score(table: jax.Array, node_mask: jax.Array) -> jax.Array:
-    """Constant columns and spare rows become zero."""
-    real = node_mask[:, None]
-    centred = jnp.where(real, table - table.mean(0, where=real), 0)
-    return centred / jnp.sqrt(jnp.square(centred).mean(0, where=real) + 1e-8)
+    return standardise(table, node_mask[:, None])
 
 
 def unit_rows(table: jax.Array) -> jax.Array:
