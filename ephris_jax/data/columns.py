@@ -13,7 +13,8 @@ from ephris_jax.data.messages import first_few, quoted
 from ephris_jax.data.table import Table
 from ephris_jax.features.nodes import NodeFeatures
 
-_KEY_NAME = re.compile(r"(?i:(^|[\W_])(id|idx|index|key|no|nr|number)$|^unnamed|^__index|^$)|[a-z](Id|ID)$")
+_CODE_NAME = re.compile(r"(?i:(^|[\W_])(id|key|code)$)|[a-z](Id|ID|Code)$")
+_COUNTER_NAME = re.compile(r"(^|[\W_])(idx|index|no|nr|number)$|^unnamed|^__index|^$", re.IGNORECASE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,8 +79,11 @@ def read_columns(table: Table, options: ColumnOptions, reserved: Collection[int]
             return left_out(name, "as asked")
         if column in found:
             values = quantities.settle(found[column], preferences, name)
-            if column not in chosen and _is_numeric_key(name, values):
-                return left_out(name, "identifier")
+            role = None if column in chosen else _role_of_whole_numbers(name, values)
+            if role == "identifier":
+                return left_out(name, role)
+            if role == "category":
+                return _word_column(name, table.strings(column), role)
             return _quantity_column(name, found[column], values)
         declared = "category" if column in categorical else "text" if column in text else None
         return vectors.get(column) or _word_column(name, table.strings(column), declared)
@@ -141,9 +145,13 @@ def _vector(table: Table, column: int) -> Column | None:
     return None if np.isnan(numbers).all() else Column(table.names[column], "vector", numbers=list(numbers.T))
 
 
-def _is_numeric_key(name: str, values: np.ndarray) -> bool:
-    # Distinct whole numbers may as well be amounts, so the name must agree.
-    return bool(_KEY_NAME.search(name)) and np.array_equal(np.unique(np.trunc(values)), np.sort(values))
+def _role_of_whole_numbers(name: str, values: np.ndarray) -> str | None:
+    """Only the name can tell keys and codes from amounts."""
+    is_code, is_counter = _CODE_NAME.search(name), _COUNTER_NAME.search(name)
+    known = values[~np.isnan(values)] if is_code or is_counter else values[:0]
+    if not known.size or (np.trunc(known) != known).any():
+        return None
+    return "identifier" if len(np.unique(known)) == len(values) else "category" if is_code else None
 
 
 def _unless_uninformative(column: Column) -> Column:

@@ -44,7 +44,7 @@ def read_context(graph: HeldGraph, indices: Any, labels: Any) -> Context:
     else:
         rows, masked = (np.arange(graph.num_nodes), True) if indices is None else _context_rows(graph, indices)
         values = _label_array(labels)
-        if per_node or (masked and len(values) == graph.num_nodes):
+        if (per_node or masked) and len(values) == graph.num_nodes:
             values = values[rows]
         if len(values) != len(rows):
             raise EphrisError(f"there are {len(rows):,} context nodes but {len(values):,} context labels")
@@ -55,10 +55,15 @@ def read_context(graph: HeldGraph, indices: Any, labels: Any) -> Context:
     known = np.flatnonzero(codes != UNLABELLED)
     known = known[np.argsort(rows[known])]
     classes = np.array(found) if len(set(map(type, found))) == 1 and np.isscalar(found[0]) else objects(found)
-    copies = [
-        own for own, cells in columns.items() if own == str(name) or _repeats(own, cells, rows[known], values[known])
-    ]
-    return Context(rows[known], codes[known], classes, copies)
+    rows, values = rows[known], values[known]
+    # A column of numbers that the user chose may equal the labels and still be a feature, so its name must agree.
+    # Nobody chose the attributes of a NetworkX graph.
+    any_name = isinstance(values[0], str) or (graph.keyed_answers and len(rows) >= 8)
+    suspects = [own for own in columns if any_name or own.lower() in _LABEL_NAMES]
+    copies = {own for own in suspects if _holds(np.asarray(columns[own])[rows], values)} | (
+        columns.keys() & {str(name)}
+    )
+    return Context(rows, codes[known], classes, sorted(copies))
 
 
 def _is_keyed_series(graph: HeldGraph, labels: Any) -> bool:
@@ -77,7 +82,7 @@ def _context_rows(graph: HeldGraph, indices: Any) -> tuple[np.ndarray, bool]:
         return np.flatnonzero(array), True
     rows = graph.rows(array.tolist(), "context_indices")
     if (repeats := np.flatnonzero(np.bincount(rows) > 1)).size:
-        nodes = repeats if graph.keys is None else [graph.keys[row] for row in repeats]
+        nodes = repeats if graph.keys is None else [graph.keys[row] for row in repeats.tolist()]
         raise EphrisError(f"context_indices repeat {len(repeats):,} of their nodes: {first_few(nodes)}")
     return rows, False
 
@@ -95,11 +100,6 @@ def _label_array(labels: Any) -> np.ndarray:
     return array
 
 
-def _repeats(name: str, column: Any, rows: np.ndarray, labels: np.ndarray) -> bool:
-    # A column of numbers may equal the labels and still be a true feature, so its name must agree.
-    if not isinstance(labels[0], str) and name.lower() not in _LABEL_NAMES:
-        return False
-    cells = np.asarray(column)[rows]
-    return all(
-        np.ndim(cell) == 0 and not is_missing(cell) and cell == label for cell, label in zip(cells, labels, strict=True)
-    )
+def _holds(cells: np.ndarray, labels: np.ndarray) -> bool:
+    pairs = zip(cells, labels, strict=True)
+    return all(np.ndim(cell) == 0 and not is_missing(cell) and cell == label for cell, label in pairs)

@@ -109,10 +109,12 @@ def _match(edges: Table, ends: tuple[int, int], nodes_source: str) -> np.ndarray
         if rows.shape[1] == edges.num_rows:
             return rows
     unknown = edges.database.execute(f"""
-        SELECT coalesce(cell, ''), count(*) OVER ()
+        SELECT coalesce(cell, ''), count(*) OVER (), max(max(place)) OVER ()
         FROM (SELECT unnest([{source}, {target}]) AS cell, rowid AS place FROM {edges.relation})
         ANTI JOIN ids ON cell = id GROUP BY cell ORDER BY min(place), cell LIMIT 6""").fetchall()
+    _, count, last_place = unknown[0]
+    hint = "; a header must be the file's first row" if edges.separator and count > 1 and last_place <= 2 else ""
     raise EphrisError(
         f"{edges.num_rows - rows.shape[1]:,} of the {edges.num_rows:,} edges in {edges.source} name an id that is "
-        f"not in {nodes_source} ({unknown[0][1]:,} unknown: {first_few(cell for cell, _ in unknown)})"
+        f"not in {nodes_source} ({count:,} unknown: {first_few(row[0] for row in unknown)}){hint}"
     )

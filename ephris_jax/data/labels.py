@@ -61,7 +61,7 @@ def minus_one_is_ambiguous(classes: Sequence[Any]) -> bool:
 
 def _refuse_doubtful(classes: list[str], has_blanks: bool) -> None:
     markers = GAP_MARKERS - _WORDS_FOR_UNLABELLED if has_blanks else GAP_MARKERS | _WORDS_FOR_UNLABELLED
-    doubtful = [label for label in classes if label.casefold() in markers and len(classes) > 2]
+    doubtful = [label for label in classes if label.casefold() in markers]
     if minus_one_is_ambiguous([_meaning(label) for label in classes]):
         doubtful += [label for label in classes if _meaning(label) == -1]
     if doubtful:

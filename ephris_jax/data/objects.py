@@ -48,19 +48,19 @@ class HeldGraph:
 
 
 def unpack_graph(x: Any, edges: Any) -> HeldGraph:
-    if hasattr(x, "adjacency") and hasattr(x, "nodes"):  # NetworkX
+    if hasattr(type(x), "adjacency"):  # NetworkX
         attributes = [values for _, values in x.nodes(data=True)]
         names = dict.fromkeys(name for values in attributes for name in values)
         columns = {str(name): objects([values.get(name) for values in attributes]) for name in names}
         graph = HeldGraph(columns, len(attributes), keys=list(x), keyed_answers=True)
         own_edges: Any = list(x.edges())
-    elif hasattr(x, "edge_types"):
+    elif hasattr(type(x), "edge_types"):
         raise EphrisError("a HeteroData graph has several kinds of node; pass its to_homogeneous()")
-    elif hasattr(x, "edge_attrs"):  # PyTorch Geometric
+    elif hasattr(type(x), "edge_attrs"):  # PyTorch Geometric
         graph = _unpack_nodes(x.x, x.num_nodes)
         graph = dataclasses.replace(graph, labels=x.y, train_mask=getattr(x, "train_mask", None))
         own_edges = to_array(x.adj_t).T if "adj_t" in x and x.edge_index is None else x.edge_index
-    elif hasattr(x, "senders"):  # jraph
+    elif hasattr(type(x), "senders"):  # jraph
         graph = _unpack_nodes(x.nodes, int(np.sum(x.n_node)))
         own_edges = None if x.senders is None else np.stack([x.senders, x.receivers])
     else:
@@ -141,7 +141,7 @@ def _unpack_nodes(x: Any, num_nodes: int | None) -> HeldGraph:
 
 
 def _unpack_mapping(x: Mapping[Any, Any]) -> HeldGraph:
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, values in x.items():
         array = to_array(values) if hasattr(values, "shape") else objects(values)
         parts = array.reshape(len(array), math.prod(array.shape[1:])).T

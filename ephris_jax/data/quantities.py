@@ -49,7 +49,7 @@ def plain_quantities(table: Table, columns: list[int]) -> dict[int, Quantity]:
         casts = {column: cast for (column, cast), [doubt] in zip(casts.items(), doubts, strict=True) if not doubt}
     fetched = table.fetch(*casts.values()) if casts else []
     return {
-        column: Quantity(kinds.get(column, "number"), {"": np.asarray(values)})
+        column: Quantity(kinds.get(column, "number"), {"": _without_huge_offset(table, column, np.asarray(values))})
         for column, values in zip(casts, fetched, strict=True)
         if not np.ma.is_masked(values)
     }
@@ -90,7 +90,7 @@ def spelled_quantity(table: Table, column: int) -> Quantity | None:
 
     first, *rivals = readings.values()
     unread = filled & np.isnan(first)
-    if not unread.any() and not rivals:
+    if not unread.any() and all(np.array_equal(first, rival, equal_nan=True) for rival in rivals):
         return Quantity(kind, readings)
     spellings = whole.fetch("coalesce(cell, '')")[0]
     if len(set(spellings[unread])) >= max(counts):
@@ -126,6 +126,15 @@ def settle(quantity: Quantity, preferences: list[set[str]], column: str) -> np.n
     raise EphrisError(f"{example} in column {quoted(column)} can be read in two ways; pass {fix}")
 
 
+def _without_huge_offset(table: Table, column: int, values: np.ndarray) -> np.ndarray:
+    """Whole numbers past 2**53 lose their last digits as floats, unless the smallest is taken off first."""
+    if not 2**53 <= np.fmin.reduce(values, initial=np.inf) < 2**126:
+        return values
+    whole = f"TRY_CAST(c{column} AS HUGEINT)"
+    exact = table.fetch(f"coalesce(({whole} - min({whole}) OVER ())::DOUBLE, 'nan')")[0]
+    return exact if np.array_equal(np.isnan(exact), np.isnan(values)) else values
+
+
 def _number(unit: str, point: str, group: str) -> str:
     # Only cells in the column's usual unit are read, so that `5k` is never 5 beside 300.
     cell = (
@@ -150,6 +159,7 @@ def _date(*starts: str) -> str:
     times = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
     formats = ", ".join(literal(day + time) for time in times for day in days)
     return rf"""CASE
+        WHEN cell LIKE '____-__-__' THEN epoch(TRY_CAST(cell AS DATE))
         WHEN regexp_matches(cell, '^\d{{4}}[-/.]\d\d?[-/.]\d') THEN epoch(TRY_CAST(
             regexp_replace(cell, '^(\d+).(\d+).', '\1-\2-') AS TIMESTAMPTZ))
         WHEN regexp_matches(cell, '^(19|20)\d\d-\d\d$') THEN epoch(TRY_CAST(cell || '-01' AS DATE))

@@ -17,7 +17,6 @@ import numpy as np
 from ephris_jax.data.messages import first_few, quoted
 from ephris_jax.errors import EphrisError
 
-INTEGER_TYPES = {sign + size for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")}
 _MACROS = """
 SET TimeZone = 'UTC';
 SET enable_progress_bar = false;
@@ -149,10 +148,12 @@ def _read_delimited(database: duckdb.DuckDBPyConnection, relation: str, source: 
         )
     escape = escape if escape == "\\" else '"'  # the sample may have held no quote
     cells = [f"c{place}" for place in range(width)]
+    # DuckDB overlooks a surplus last cell if it is NULL, and would then read a shifted cell as an empty label.
+    # So no cell is NULL until the row has been checked.
     database.execute(f"""
-        CREATE TABLE {relation} AS FROM read_csv(
+        CREATE TABLE {relation} AS SELECT nullif(COLUMNS(*), '') AS '\\0' FROM read_csv(
             {fixed}, auto_detect = false, delim = {literal(separator)}, escape = '{escape}',
-            columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}},
+            columns = {{{", ".join(f"{cell}: 'VARCHAR'" for cell in cells)}}}, nullstr = chr(1),
             rejects_table = '{relation}_rejects', rejects_scan = '{relation}_scans')
         WHERE CASE WHEN c0 BETWEEN '!' AND '~' THEN true ELSE tidy(concat({", ".join(cells)})) IS NOT NULL END""")
     for line, fault, text in database.execute(

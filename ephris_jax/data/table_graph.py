@@ -12,9 +12,12 @@ from ephris_jax.data.columns import Column, ColumnOptions, join_columns, left_ou
 from ephris_jax.data.edge_table import EdgeList, read_edges
 from ephris_jax.data.labels import UNLABELLED, encode_label_cells
 from ephris_jax.data.messages import first_few, quoted
-from ephris_jax.data.table import INTEGER_TYPES, Table, connect, fold, read_table
+from ephris_jax.data.table import Table, connect, fold, read_table
 from ephris_jax.errors import EphrisError
 from ephris_jax.features.nodes import NodeFeatures
+
+# Ids and labels of these Parquet types keep their type in the output.
+_NUMPY_TYPES = {"BOOLEAN", "DOUBLE", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UINTEGER", "UBIGINT"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,9 +37,9 @@ class TableGraph:
     adjacency: sp.csr_array
     labels: np.ndarray  # [N] places in `classes`, or -1
     classes: list[str]
-    ids: np.ndarray  # [N] text exactly as written, or Parquet's own integers
+    class_values: np.ndarray  # [C] the same, or Parquet's own numbers or booleans
+    ids: np.ndarray  # [N] text exactly as written, or Parquet's own numbers
     id_name: str
-    label_type: str  # in DuckDB's terms
     columns: list[Column]  # all but the id and the label, with their roles
     edge_notes: list[str]
 
@@ -58,6 +61,10 @@ def load_table_graph(
             raise EphrisError("--id and --label name the same column")
         ids = _index_ids(table, id_column, label_column)
         classes, labels = encode_label_cells(table.strings(label_column), options.unlabelled, options.exact_labels)
+        class_values = np.array(classes, object)
+        if table.types[label_column] in _NUMPY_TYPES:
+            codes, first_rows = np.unique(labels, return_index=True)
+            class_values = np.asarray(table.fetch(f"c{label_column}")[0])[first_rows[codes != UNLABELLED]]
         columns = read_columns(table, options, (id_column, label_column))
         database.execute("DROP TABLE nodes")
         edge_list = EdgeList(np.zeros((2, 0), np.int32), "none given", [])
@@ -82,9 +89,9 @@ def load_table_graph(
         adjacency,
         labels,
         classes,
+        class_values,
         ids,
         table.names[id_column],
-        table.types[label_column],
         columns,
         _edge_notes(edge_list, adjacency, options.directed),
     )
@@ -105,7 +112,7 @@ def _index_ids(table: Table, id_column: int, label_column: int) -> np.ndarray:
         )
     if len(repeated := ids.fetch("id", rest="GROUP BY id HAVING count(*) > 1 ORDER BY min(node)")[0]):
         raise EphrisError(f"{table.source} repeats {len(repeated):,} of its ids in {name}: {first_few(repeated)}")
-    written = table.fetch(f"c{id_column}" if table.types[id_column] in INTEGER_TYPES else f"c{id_column}::VARCHAR")[0]
+    written = table.fetch(f"c{id_column}" if table.types[id_column] in _NUMPY_TYPES else f"c{id_column}::VARCHAR")[0]
     if (
         written.dtype == object
         and (rows := np.flatnonzero(written == table.names[id_column])).size
