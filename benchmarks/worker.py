@@ -1,11 +1,11 @@
 """Times one package on several cases in one process, and prints a JSON line for each. `inference.py` starts it."""
 
 import json
-import resource
 import statistics
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ _ENOUGH_SECONDS = 3.0  # repeats stop here, since a slow call needs no averaging
 
 
 def _host_peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """Linux only: getrusage would count the parent's peak too."""
+    return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
 class Ours:

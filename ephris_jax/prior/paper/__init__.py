@@ -44,4 +44,5 @@ def draw(key: jax.Array, bucket: Bucket, prior_config: PriorConfig) -> Sample:
         context=context,
         senders=senders,
         receivers=receivers,
+        classes=bucket.classes,
     )
