@@ -69,7 +69,7 @@ def read_columns(table: Table, options: ColumnOptions, reserved: Collection[int]
     found |= {column: quantity for column, quantity in spelled.items() if quantity}
     preferences = [
         {options.decimal or "", options.date_order or ""},
-        quantities.conventions_shown(list(found.values())) if any(spelled.values()) else set(),
+        quantities.conventions_shown(list(found.values())),
         set() if table.separator == ";" else {"point"},
     ]
 

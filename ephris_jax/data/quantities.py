@@ -30,26 +30,24 @@ class Quantity:
 
 def plain_quantities(table: Table, columns: list[int]) -> dict[int, Quantity]:
     """Those of `columns` that a cast reads in full. Two queries serve the whole table, however wide it is."""
+    marks = _decimal_marks(table, [column for column in columns if table.types[column] == "VARCHAR"])
     casts, kinds = {}, {}
     for column in columns:
         kind, cell = table.types[column], f"c{column}"
         if kind == "BOOLEAN" or _TYPED_NUMBER.fullmatch(kind):
-            casts[column], kinds[column] = (
-                f"coalesce({cell}::DOUBLE, 'nan')",
-                "boolean" if kind == "BOOLEAN" else "number",
-            )
+            casts[column] = f"coalesce({cell}::DOUBLE, 'nan')"
+            kinds[column] = "boolean" if kind == "BOOLEAN" else "number"
         elif kind.startswith(("DATE", "TIME", "INTERVAL")) and not kind.endswith("]"):
             casts[column], kinds[column] = f"coalesce(epoch({cell}), 'nan')", "date"
-        elif kind == "VARCHAR":
-            casts[column] = f"CASE WHEN {cell} IS NULL THEN 'nan' ELSE TRY_CAST({cell} AS DOUBLE) END"
-    if table.separator not in (None, ",") and casts:
-        # Where every point has three digits after it, it may separate thousands.
-        tests = (f"bool_and(c{column} LIKE '%.___') FILTER (contains(c{column}, '.')) IS TRUE" for column in casts)
-        doubts = table.fetch(*tests)
-        casts = {column: cast for (column, cast), [doubt] in zip(casts.items(), doubts, strict=True) if not doubt}
+        elif column in marks:
+            text = f"replace({cell}, ',', '.')" if marks[column] == "comma" else cell
+            casts[column] = f"CASE WHEN {cell} IS NULL THEN 'nan' ELSE TRY_CAST({text} AS DOUBLE) END"
     fetched = table.fetch(*casts.values()) if casts else []
     return {
-        column: Quantity(kinds.get(column, "number"), {"": _without_huge_offset(table, column, np.asarray(values))})
+        column: Quantity(
+            kinds.get(column, "number"),
+            {marks.get(column, ""): _without_huge_offset(table, column, np.asarray(values))},
+        )
         for column, values in zip(casts, fetched, strict=True)
         if not np.ma.is_masked(values)
     }
@@ -102,11 +100,7 @@ def spelled_quantity(table: Table, column: int) -> Quantity | None:
 
 def conventions_shown(quantities: list[Quantity]) -> set[str]:
     """The decimal marks and date orders that some column can only be read with."""
-    shown = {name for quantity in quantities if len(quantity.readings) == 1 for name in quantity.readings}
-    plain = (quantity.readings.get("") for quantity in quantities if quantity.kind == "number")
-    if any(values is not None and (np.trunc(values) < values).any() for values in plain):
-        shown.add("point")
-    return shown
+    return {name for quantity in quantities if len(quantity.readings) == 1 for name in quantity.readings}
 
 
 def settle(quantity: Quantity, preferences: list[set[str]], column: str) -> np.ndarray:
@@ -124,6 +118,17 @@ def settle(quantity: Quantity, preferences: list[set[str]], column: str) -> np.n
     example = quoted(quantity.cells[int(np.nanargmax(np.abs(first - second)))])
     fix = "--date_order=dmy or --date_order=mdy" if quantity.kind == "date" else "--decimal=point or --decimal=comma"
     raise EphrisError(f"{example} in column {quoted(column)} can be read in two ways; pass {fix}")
+
+
+def _decimal_marks(table: Table, columns: list[int]) -> dict[int, str]:
+    """Point, comma, or "" where none is needed. Leaves out the columns whose marks may separate thousands."""
+    if table.separator in (None, ",") or not columns:
+        return dict.fromkeys(columns, "")
+    sure = {0: "", 2: "comma", 4: "point"}  # 1 and 3: that mark, but always before three digits
+    test = """coalesce(max(CASE WHEN contains(@, '.') THEN if(@ LIKE '%.___', 3, 4)
+        WHEN contains(@, ',') THEN if(@ LIKE '%,___', 1, 2) END), 0)"""
+    found = np.concatenate(table.fetch(*(test.replace("@", f"c{column}") for column in columns))).tolist()
+    return {column: sure[evidence] for column, evidence in zip(columns, found, strict=True) if evidence in sure}
 
 
 def _without_huge_offset(table: Table, column: int, values: np.ndarray) -> np.ndarray:
