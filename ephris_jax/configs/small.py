@@ -1,4 +1,4 @@
-"""The values behind `:small` (minutes on one GPU) and `:tiny` (a laptop), for both stages."""
+"""The values behind `:small` (the bundled model, minutes on one GPU) and `:tiny` (a laptop), for both stages."""
 
 from dataclasses import replace
 
@@ -7,60 +7,73 @@ from ephris_jax.prior.sample import Bucket, PriorConfig
 from ephris_jax.training.recipe import Recipe
 
 
-def _bucket(weight: float, graphs_per_pass: int, nodes: int, columns: int) -> Bucket:
+def _bucket(weight: float, graphs_per_pass: int, nodes: tuple[int, int], degree: int, classes: int) -> Bucket:
+    # With the 8 global nodes, each size below fills whole attention tiles.
     return Bucket(
         weight=weight,
         graphs_per_pass=graphs_per_pass,
-        min_nodes=nodes // 2,
-        nodes=nodes,
-        min_columns=2,
-        columns=columns,
-        min_degree=1.5,
-        max_degree=32,
-        edges=32 * nodes,
+        min_nodes=nodes[0],
+        nodes=nodes[1],
+        min_columns=1,
+        columns=16,
+        min_degree=1,
+        max_degree=degree,
+        edges=degree * nodes[1],
+        classes=classes,
         dense=True,
         prior="wide",
     )
 
 
+_LITTLE = _bucket(0.3, 64, (80, 312), degree=12, classes=6)
+_MIDDLE = _bucket(0.35, 64, (500, 1016), degree=20, classes=10)
+_FEW_CLASSES = _bucket(0.25, 64, (500, 1016), degree=20, classes=4)
+_PAPER = replace(_MIDDLE, weight=0.1, prior="paper", min_columns=2)
+
 SMALL_STAGE1 = Recipe(
     stage=1,
     model=ModelConfig(
-        width=64,
-        set_heads=4,
-        column_latents=32,
-        refinement_blocks=2,
-        icl_layers=6,
+        width=48,
+        set_heads=3,
+        graph_heads=6,
+        column_latents=16,
+        refinement_blocks=1,
+        icl_layers=4,
         expansion=2,
         scaling_width=16,
         preprocessing="robust",
+        max_key_count=4088,
         hints=True,
     ),
-    prior=PriorConfig(min_context_share=0.04, max_context_share=0.9),
-    buckets=(_bucket(1, 48, nodes=248, columns=16), _bucket(1, 48, nodes=504, columns=12)),
-    num_steps=10_000,
-    batch_size=48,
-    muon_rate=1.5e-3,
-    adamw_rate=1.5e-3,
-    final_rate=2e-4,
+    prior=PriorConfig(min_context_share=0.04, max_context_share=0.8),
+    buckets=(_LITTLE, _MIDDLE, _FEW_CLASSES, _PAPER),
+    num_steps=7_000,
+    muon_rate=2e-3,
+    adamw_rate=2e-3,
+    final_rate=4e-4,
     warmup_share=0.02,
     decay="linear",
-    decay_share=0.7,
+    decay_share=0.6,
     weight_decay=0.05,
     clip_norm=1.0,
     remat=False,
-    log_every=100,
-    checkpoint_every=2_000,
+    log_every=200,
+    checkpoint_every=1_000,
+    description="Ephris with hints, pretrained on synthetic graphs",
 )
 SMALL_STAGE2 = replace(
     SMALL_STAGE1,
     stage=2,
-    buckets=(*SMALL_STAGE1.buckets, _bucket(2, 8, nodes=3064, columns=16)),
-    num_steps=500,
-    muon_rate=2e-4,
-    adamw_rate=2e-4,
+    buckets=(
+        *SMALL_STAGE1.buckets,
+        _bucket(0.15, 16, (2500, 4088), degree=48, classes=6),
+        _bucket(0.08, 32, (1000, 2040), degree=24, classes=24),
+    ),
+    num_steps=8_000,
+    muon_rate=1e-3,
+    adamw_rate=1e-3,
     final_rate=0.0,
-    warmup_share=0.05,
+    decay_share=0.9,
 )
 
 TINY_STAGE1 = replace(
@@ -71,15 +84,14 @@ TINY_STAGE1 = replace(
         set_heads=2,
         graph_heads=4,
         column_latents=8,
-        global_nodes=4,
-        refinement_blocks=1,
         refinement_layers=1,
-        icl_layers=2,
+        icl_layers=1,
         token_columns=8,
+        max_key_count=256,
         class_width=16,
-        class_layers=2,
+        class_layers=1,
     ),
-    buckets=(_bucket(1, 8, nodes=124, columns=8),),
+    buckets=(replace(_bucket(1, 8, (90, 120), degree=8, classes=6), columns=8, components=32),),
     num_steps=300,
     batch_size=8,
     muon_rate=4e-3,
@@ -91,7 +103,7 @@ TINY_STAGE1 = replace(
 TINY_STAGE2 = replace(
     TINY_STAGE1,
     stage=2,
-    buckets=(_bucket(1, 4, nodes=252, columns=8),),
+    buckets=(replace(TINY_STAGE1.buckets[0], min_nodes=160, nodes=248, edges=2048),),
     num_steps=40,
     muon_rate=5e-4,
     adamw_rate=5e-4,

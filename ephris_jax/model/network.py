@@ -99,6 +99,8 @@ def init_params(config: ModelConfig, key: jax.Array) -> dict[str, Any]:
         hints = Hints(jnp.zeros((2, 2, len(HINT_NAMES))), jnp.zeros((2, NUM_NODE_FACTS)), everything)
         graph = Adjacency(jnp.zeros((2, 2), bool), jnp.zeros(2))
         task = Task(jnp.zeros((2, 2)), jnp.arange(2), everything, everything, jnp.arange(2), graph, hints)
+        # One Threefry program for each parameter would take a minute to compile.
+        key = jax.random.wrap_key_data(jax.random.bits(key, (4,)), impl="unsafe_rbg")
         return dict(Ephris(config).init(key, task)["params"])
 
     return jax.jit(initialise)(key)

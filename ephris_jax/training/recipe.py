@@ -52,7 +52,8 @@ class Recipe:
             self._require(name, 0 <= getattr(self, name) <= 1, "between 0 and 1")
         self._require("seed", 0 <= self.seed < 2**31, "between 0 and 2**31 - 1")
         self._require("buckets", bool(self.buckets), "one bucket or more")
-        if (classes := max(bucket.classes for bucket in self.buckets)) > self.model.class_slots:
+        classes = max(bucket.classes for bucket in self.buckets)
+        if classes > self.model.class_slots and not self.model.hints:
             raise EphrisError(f"a bucket has {classes} classes, but model.class_slots is {self.model.class_slots}")
 
     def _require(self, name: str, holds: bool, rule: str) -> None:

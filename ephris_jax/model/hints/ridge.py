@@ -5,16 +5,19 @@ import jax.numpy as jnp
 
 from ephris_jax.linalg import whitener
 
-_PENALTIES = (0.1, 0.7, 5.0, 30.0)
+_EVEN_PENALTIES = (0.1, 0.8, 8.0)
+_TILTED_PENALTIES = (0.3, 3.0, 30.0)  # harder on columns of little variance, which suits few labels
 
 
 def ridge(design: jax.Array, targets: jax.Array, fitted: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Scores [N, C] around the mean target, and each node's leverage [N].
 
-    A row that is `fitted` gets exactly the score that it would get if it were left out.
+    The design is centred, and zero on padding. A row that is `fitted` gets the score that it would get if left out.
     """
     weight = fitted[:, None].astype(jnp.float32)
     count = jnp.maximum(weight.sum(), 2)
+    energy = (design**2).sum(0) + 1e-6
+    tilt = (energy**2).sum() / energy.sum() / energy
     design = design - (design * weight).sum(0) / count
     design = design * jax.lax.rsqrt((design**2 * weight).sum() / count + 1e-6)
     centred = (targets - (targets * weight).sum(0) / count) * weight
@@ -31,8 +34,8 @@ def ridge(design: jax.Array, targets: jax.Array, fitted: jax.Array) -> tuple[jax
 
     with jax.default_matmul_precision("highest"):
         gram, moments = (design * weight).T @ design, design.T @ centred
-        penalties = jnp.array(_PENALTIES) + 1e-4 * count
-        factors = jax.vmap(lambda penalty: whitener(gram + penalty * jnp.eye(len(gram))))(penalties)
+        penalties = jnp.stack([jnp.full_like(tilt, p) for p in _EVEN_PENALTIES] + [p * tilt for p in _TILTED_PENALTIES])
+        factors = jax.vmap(lambda penalty: whitener(gram + jnp.diag(penalty + 1e-4 * count)))(penalties)
         scores, leverages, errors = jax.vmap(fit)(factors)
     # Blended by a likelihood, so that no single label tips the choice.
     blend = jax.nn.softmax(-0.5 * count * jnp.log(errors + 1e-6))
