@@ -8,9 +8,10 @@ The first line runs the bundled model offline. A second run with the same --outp
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import platformdirs
-from absl import flags
+from absl import flags, logging
 
 from ephris_jax import cli
 from ephris_jax.errors import EphrisError
@@ -64,12 +65,13 @@ def main() -> None:
         print(catalogue_text())
         return
     table_flags = [field.name for field in dataclasses.fields(TableOptions)]
-    given = {name: flags.FLAGS[name].value for name in table_flags if flags.FLAGS[name].present}
+    given: dict[str, Any] = {name: flags.FLAGS[name].value for name in table_flags if flags.FLAGS[name].present}
     if (given or _EDGES.value) and not _NODES.value:
         raise EphrisError(f"--{next(iter(given), 'edges')} describes a table, so it needs --nodes")
     if _DRAWS.value and not _BASELINES.value:
         raise EphrisError("--draws tunes baselines, so it needs --baselines")
 
+    logging.set_verbosity(logging.ERROR)  # JAX reports each back end that it lacks
     enable_cache()
     baselines = baseline_methods(_BASELINES.value, _DRAWS.value)
     models = checkpoint_methods([each for each in _CHECKPOINT.value if each != "none"])

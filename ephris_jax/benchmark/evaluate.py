@@ -2,10 +2,10 @@
 
 import collections
 import contextlib
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from etils import epath
 from tqdm import tqdm
 
 from ephris_jax.benchmark.leaderboard import Leaderboard, aligned, graph_table, leaderboards, printable
@@ -18,6 +18,7 @@ from ephris_jax.benchmark.splits import Split, make_splits
 from ephris_jax.benchmark.store import FILE_NAME, RunStore
 from ephris_jax.data.npz import LabelledGraph
 from ephris_jax.errors import EphrisError
+from ephris_jax.weights import write_atomically
 
 SCORES, REPORT = "scores.csv", "report.html"
 
@@ -37,8 +38,8 @@ def evaluate(
 
     boards = leaderboards(results)
     profiles = {graph.name: Profile.of(graph) for graph in graphs}
-    _write(output / SCORES, scores_csv(results))
-    _write(output / REPORT, report_html(boards, profiles, methods, notes))
+    for name, text in ((SCORES, scores_csv(results)), (REPORT, report_html(boards, profiles, methods, notes))):
+        write_atomically(epath.Path(output.absolute() / name), text.encode(errors="backslashreplace"))
 
     print(_summary(boards, profiles, methods[0], [*notes, f"Wrote {output / SCORES} and {output / REPORT}"]))
     for method in methods:
@@ -93,9 +94,3 @@ def _failures(results: Sequence[Result]) -> Iterator[str]:
             yield f"Failed: {place}: {result.run.error}"
         elif result.failed_draws:
             yield f"{result.failed_draws} of the settings failed in the search of {place}"
-
-
-def _write(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-    partial.replace(path)

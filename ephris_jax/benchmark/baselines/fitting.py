@@ -29,7 +29,8 @@ class NetworkLearner:
     """One kind of network on one graph."""
 
     def __init__(self, name: str, features: NodeFeatures, adjacency: sp.csr_array) -> None:
-        _fit.clear_cache()  # programs are specific to a graph, and a long search would pile up thousands
+        # Programs are specific to a graph, and a long search would pile up thousands.
+        _fit.clear_cache()  # type: ignore[attr-defined]
         matrix = feature_matrix(features)
         self._name = name
         self._x = SparseMatrix.from_scipy(matrix) if sp.issparse(matrix) else jnp.asarray(matrix)

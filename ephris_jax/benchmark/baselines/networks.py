@@ -123,8 +123,9 @@ class Network:
         def block(name: str, x: Matrix, width: int) -> jax.Array:
             if not self.settings.residual:
                 return layer(name, x, width)
-            fits = isinstance(x, jax.Array) and x.shape[1] == width
-            return layer(name, x, width) + (x if fits else x @ self._kernel(f"{name}/skip", x.shape[1], width))
+            if isinstance(x, jax.Array) and x.shape[1] == width:
+                return layer(name, x, width) + x
+            return layer(name, x, width) + x @ self._kernel(f"{name}/skip", x.shape[1], width)
 
         for index in range(depth - 1):
             hidden = self._activate(f"{name}{index}", block(f"{name}{index}", x, self.settings.width))
@@ -139,7 +140,7 @@ class Network:
     def _activate(self, name: str, x: jax.Array) -> jax.Array:
         if self.settings.norm:
             scale, shift = (self._bias(f"{name}/{part}", x.shape[1]) for part in ("scale", "shift"))
-            x = jax.nn.standardize(x, algorithm="stable") * (1 + scale) + shift
+            x = jax.nn.standardize(x, variance=x.var(axis=1, keepdims=True)) * (1 + scale) + shift
         return jax.nn.relu(x)
 
     def _dropout(self, x: jax.Array, rate: float) -> jax.Array:

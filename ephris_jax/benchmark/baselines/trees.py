@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from ephris_jax.benchmark.baselines.inputs import feature_matrix, mean_operator
 from ephris_jax.features.nodes import NodeFeatures
@@ -15,6 +16,7 @@ from ephris_jax.features.nodes import NodeFeatures
 _MAX_DENSE_COLUMNS = 512
 _COMPONENTS = 32
 _FOLDS = 10
+_CELLS_WORTH_THREADS = 10**7  # on less, threads mostly wait for each other, above all on a busy machine
 
 
 class TreeLearner:
@@ -40,9 +42,9 @@ class TreeLearner:
         trees = HistGradientBoostingClassifier(
             **choices, max_iter=1000, max_bins=63, early_stopping=True, n_iter_no_change=10, random_state=seed
         )
-        trees.fit(x[known], context[known], X_val=x[held_out], y_val=validation[held_out])
         log_proba = np.full((len(x), classes), -np.inf)
-        with np.errstate(divide="ignore"):
+        with threadpool_limits(1 if x.size < _CELLS_WORTH_THREADS else None), np.errstate(divide="ignore"):
+            trees.fit(x[known], context[known], X_val=x[held_out], y_val=validation[held_out])
             log_proba[:, trees.classes_] = np.log(trees.predict_proba(x))
         return log_proba
 
