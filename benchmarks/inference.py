@@ -75,7 +75,7 @@ def paper_contenders(folder: Path) -> list[Contender]:
 
 
 def time_class(contender: Contender, cases: list[str], repeats: int) -> Iterator[tuple[str, Record]]:
-    """One process takes all the cases. When it dies or runs out of time, a new one takes the rest."""
+    """One process takes all the cases. When one fails or runs out of time, a new one takes the rest."""
     left = list(cases)
     while left:
         with subprocess.Popen(contender.worker_command(left, repeats), stdout=subprocess.PIPE, text=True) as worker:
@@ -109,7 +109,7 @@ def _read_case(worker: subprocess.Popen, lines: queue.Queue[str]) -> tuple[Recor
         if not line:
             return record | {"status": _exit_status(worker.wait())}, False
         record |= json.loads(line)
-    return record, True
+    return record, record["status"] == "ok"  # a failure may leave the device in a bad state
 
 
 def _exit_status(code: int) -> str:

@@ -108,10 +108,10 @@ def main(package_name: str, checkpoint: str, repeats: str, *names: str) -> None:
     for name in names:
         try:
             measure(package, name, int(repeats))
-        except Exception as error:  # out of memory, most often; the other cases go on
+        except Exception as error:  # out of memory, most often
             _emit(status=f"{type(error).__name__}: {' '.join(str(error).split())}"[:200])
-        else:
-            _emit(status="ok")
+            return
+        _emit(status="ok")
 
 
 if __name__ == "__main__":

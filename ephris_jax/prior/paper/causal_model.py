@@ -83,7 +83,8 @@ def draw_variables(dice: Dice, model: CausalModel, neighbours: Neighbours, node_
         done = turn + 1 >= dynamics.rounds
         return index + done, (turn + 1) * ~done, jnp.where(writes, finished[:, None], variables), values, active
 
-    start = (jnp.int32(0), jnp.int32(0), jnp.zeros((nodes, MAX_VARIABLES, MAX_WIDTH)), causes[0], node_mask)
+    empty = jnp.zeros((nodes, MAX_VARIABLES, MAX_WIDTH))
+    start: tuple[jax.Array, ...] = (jnp.int32(0), jnp.int32(0), empty, causes[0], node_mask)
     return jax.lax.while_loop(lambda state: state[0] < model.num_variables, advance, start)[2]
 
 

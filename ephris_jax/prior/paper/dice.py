@@ -39,7 +39,7 @@ class Dice:
         return self._pool[self._dealt - size : self._dealt].reshape(shape)
 
     def uniform(self, low: ArrayLike = 0.0, high: ArrayLike = 1.0, shape: Shape = ()) -> jax.Array:
-        return low + jnp.subtract(high, low) * self._unit(shape)
+        return jnp.subtract(high, low) * self._unit(shape) + low
 
     def log_uniform(self, low: ArrayLike, high: ArrayLike, shape: Shape = ()) -> jax.Array:
         return jnp.exp(self.uniform(jnp.log(low), jnp.log(high), shape))
