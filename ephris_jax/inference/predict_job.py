@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import sys
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
-from tqdm import tqdm
 
 from ephris_jax.data.messages import quoted
 from ephris_jax.data.output import check_output, write_table
@@ -19,7 +19,7 @@ from ephris_jax.inference.classifier import EphrisClassifier
 from ephris_jax.inference.label_shift import true_shares
 from ephris_jax.inference.trust import holdout_folds, score_holdout
 
-_QUIET_SECONDS = 10  # shorter runs show no progress bar
+_QUIET_SECONDS = 10  # shorter runs show no progress
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class PredictJob:
 
 def run_job(job: PredictJob, classifier: EphrisClassifier) -> None:
     check_output(job.output, [job.nodes, job.edges, classifier.checkpoint])
-    with _progress() as bar:
+    with _progress("reading the tables") as step:
         graph = load_table_graph(job.nodes, job.edges, job.options)
         _say(summary.describe_graph(graph))
         _say(summary.describe_giveaways(graph))
@@ -45,23 +45,19 @@ def run_job(job: PredictJob, classifier: EphrisClassifier) -> None:
         known = np.flatnonzero(labels >= 0)
         shares = true_shares(job.class_shares, classes) if job.class_shares else None
         folds = holdout_folds(labels, classifier.random_state) if job.check else []
-        bar.total = len(folds) + 4
+        passes = len(folds) + (len(known) < len(labels))
 
-        def step(name: str) -> None:
-            bar.set_description_str(name, refresh=False)
-            bar.update()
-
-        def ask(context: np.ndarray, name: str) -> np.ndarray:
-            step(name)
+        def ask(context: np.ndarray, number: int) -> np.ndarray:
+            step(f"pass {number} of {passes} over the graph")
             stated = None if shares is None else dict(enumerate(shares))
             return classifier.predict_log_proba(
                 prepared, context_indices=context, context_labels=labels[context], class_shares=stated
             )
 
-        step("preparing")
+        step("preparing the graph")
         prepared = classifier.prepare_graph(graph.features, graph.adjacency)
         if folds:
-            hidden = np.concatenate([ask(np.setdiff1d(known, fold), "checking")[fold] for fold in folds])
+            hidden = np.concatenate([ask(np.setdiff1d(known, fold), turn)[fold] for turn, fold in enumerate(folds, 1)])
             rates = np.bincount(labels[known]) / len(known) if shares is None else shares
             score = score_holdout(labels[np.concatenate(folds)], hidden, rates, reweigh=shares is not None)
             _say(summary.describe_score(score, classes, reweighed=shares is not None))
@@ -69,11 +65,11 @@ def run_job(job: PredictJob, classifier: EphrisClassifier) -> None:
             _say(["No check: every class has one label, so none can be hidden."])
 
         if len(known) < len(labels):
-            proba = np.exp(ask(known, "predicting"), dtype=np.float32)
+            proba = np.exp(ask(known, passes), dtype=np.float32)
         else:
             proba = np.zeros((len(labels), len(classes)), np.float32)
         proba[known] = np.arange(len(classes)) == labels[known, None]
-        step("writing")
+        step("writing the predictions")
         escaped = write_table(job.output, _result_columns(graph, proba), job.escape_formulas)
     if escaped:
         _say([f"Cells that a spreadsheet would run got a leading ' ({escaped:,}); --noescape_formulas keeps them."])
@@ -110,23 +106,20 @@ def _say(lines: Iterable[str]) -> None:
     for line in lines:
         # Users' names must print even where the terminal's encoding lacks their letters.
         encoding = sys.stdout.encoding or "utf-8"
-        with tqdm.external_write_mode():
-            print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 @contextlib.contextmanager
-def _progress() -> Iterator[tqdm]:
-    """A bar whose clock keeps running during a step, since one pass over a large graph takes minutes."""
-    finished = threading.Event()
-    layout = "{desc}: step {n_fmt} of {total_fmt}, {elapsed}"
-    with tqdm(desc="reading", initial=1, bar_format=layout, delay=_QUIET_SECONDS, leave=False, miniters=0) as bar:
+def _progress(first: str) -> Iterator[Callable[[str], None]]:
+    """Yields a function that names the current step. A thread reports it, since one step can take minutes."""
+    steps, started, finished = [first], time.monotonic(), threading.Event()
 
-        def tick() -> None:
-            while not finished.wait(1 if sys.stderr.isatty() else _QUIET_SECONDS):
-                bar.update(0)
+    def report() -> None:
+        while not finished.wait(max(_QUIET_SECONDS, (time.monotonic() - started) / 4)):
+            print(f"[{time.monotonic() - started:.0f} s] {steps[-1]}", file=sys.stderr, flush=True)
 
-        threading.Thread(target=tick, daemon=True).start()
-        try:
-            yield bar
-        finally:
-            finished.set()
+    threading.Thread(target=report, daemon=True).start()
+    try:
+        yield steps.append
+    finally:
+        finished.set()
