@@ -60,7 +60,7 @@ def save(folder: epath.Path, checkpoint: Checkpoint) -> None:
         with _checkpointer() as checkpointer:
             checkpointer.save(path, args=items)
     except (OSError, ValueError) as error:  # TensorStore reports a failed write as a ValueError
-        cause = str(error).split(" [")[0]
+        cause = str(error).split(" [source locations")[0].rpartition('": ')[2]
         raise EphrisError(f"could not write {path}, and earlier checkpoints are untouched: {cause}") from error
     for step in _steps(folder)[:-_KEPT]:
         # Renamed first, so that an interrupted deletion leaves nothing that looks like a checkpoint.

@@ -1,6 +1,7 @@
 """The updates of one stage."""
 
 import collections
+import contextlib
 import dataclasses
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from etils import epath
 
 from ephris_jax import distributed
 from ephris_jax.checkpoint import Checkpoint
+from ephris_jax.errors import EphrisError
 from ephris_jax.training import schedule, step
 from ephris_jax.training.outputs import Outputs
 from ephris_jax.training.programs import Programs
@@ -36,28 +38,49 @@ class StageLoop:
 
     def run(self, stop_requested: Callable[[], bool]) -> Checkpoint:
         """Trains to the last step or until asked to stop, then saves and exports."""
-        recipe = self._recipe
+        try:
+            self._train(stop_requested)
+            self._finish()
+        finally:
+            if self._outputs:
+                self._outputs.wait()  # an error must not cut short the save before it
+        return self._saved
+
+    def _train(self, stop_requested: Callable[[], bool]) -> None:
+        for number in range(self._saved.step + 1, self._recipe.num_steps + 1):
+            try:
+                if not self._queue_update(number, stop_requested):
+                    break
+            except (EphrisError, jax.errors.JaxRuntimeError):
+                # A rare bucket that does not compile or fit leaves the state whole; a lost device or peer does not.
+                with contextlib.suppress(RuntimeError):
+                    self._finish()
+                raise
+            self._read_reports(leave=_RUN_AHEAD)
+            if number % self._recipe.checkpoint_every == 0:
+                self._save()
+
+    def _queue_update(self, number: int, stop_requested: Callable[[], bool]) -> bool:
+        """Gives False, and queues nothing, if it is time to stop."""
 
         def may_stop_now() -> bool:
             # Several processes must stop at the same step, so they vote through the update itself.
             return self._voted_to_stop or (jax.process_count() == 1 and stop_requested())
 
-        for number in range(self._saved.step + 1, recipe.num_steps + 1):
-            started = time.monotonic()
-            pipeline = self._programs.wait_for(recipe, schedule.bucket_at(recipe, number), may_stop_now)
-            self._progress.compile_seconds += time.monotonic() - started
-            if pipeline is None or may_stop_now():
-                break
-            self._state, report = pipeline.update(recipe, self._state, number, stop_requested())
-            self._reports.append(report.addressable_data(0))
-            self._reports[-1].copy_to_host_async()
-            self._read_reports(leave=_RUN_AHEAD)
-            if number % recipe.checkpoint_every == 0:
-                self._save()
+        started = time.monotonic()
+        pipeline = self._programs.wait_for(self._recipe, schedule.bucket_at(self._recipe, number), may_stop_now)
+        self._progress.compile_seconds += time.monotonic() - started
+        if pipeline is None or may_stop_now():
+            return False
+        self._state, report = pipeline.update(self._recipe, self._state, number, stop_requested())
+        self._reports.append(report.addressable_data(0))
+        self._reports[-1].copy_to_host_async()
+        return True
+
+    def _finish(self) -> None:
         self._save()
         if self._outputs and self._saved.step:
             self._outputs.export(self._saved)
-        return self._saved
 
     def _read_reports(self, leave: int) -> None:
         while len(self._reports) > leave:

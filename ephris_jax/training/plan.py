@@ -62,10 +62,6 @@ def check_memory(what: str, needed: float) -> None:
         )
 
 
-def usable_cores() -> int:
-    return min(psutil.cpu_count() or 1, 16)
-
-
 def _cells(model: ModelConfig, bucket: Bucket) -> int:
     return bucket.nodes * (
         min(bucket.columns, model.token_columns) if model.preprocessing == "robust" else bucket.columns

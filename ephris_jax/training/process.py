@@ -48,9 +48,16 @@ def _set_up() -> None:
     sys.setswitchinterval(2e-4)
     enable_cache()
 
-    absl_logging.set_verbosity(absl_logging.ERROR)
+    absl_logging.set_verbosity(absl_logging.FATAL)  # Orbax logs each step of a save, and each error that it raises
+    sys.unraisablehook = _drop_abandoned_writes
     handler = logging.StreamHandler(sys.stdout)
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
     logger = logging.getLogger("ephris_jax")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
+
+
+def _drop_abandoned_writes(unraisable: "sys.UnraisableHookArgs") -> None:
+    # After a failed save, which is reported once, each of TensorStore's unfinished writes prints a traceback.
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)

@@ -3,6 +3,7 @@
 import concurrent.futures
 import dataclasses
 import logging
+import os
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -47,16 +48,20 @@ class Pipeline(NamedTuple):
         for names, weights in zip(*slots, strict=True):
             examples = self.prepare(self.draw(distributed.scatter(names)))
             totals = self.accumulate(totals, state.params, examples, distributed.scatter(weights))
-        rates = [schedule.learning_rate(recipe, peak, number) for peak in (recipe.muon_rate, recipe.adamw_rate)]
-        controls = np.array([*rates, recipe.weight_decay, recipe.clip_norm, stop], np.float32)
-        return self.apply(state._replace(totals=totals), distributed.replicate(controls))
+        return self.apply(state._replace(totals=totals), controls(recipe, number, stop))
+
+
+def controls(recipe: Recipe, number: int, stop: bool) -> jax.Array:
+    rates = [schedule.learning_rate(recipe, peak, number) for peak in (recipe.muon_rate, recipe.adamw_rate)]
+    return distributed.replicate(np.array([*rates, recipe.weight_decay, recipe.clip_norm, stop], np.float32))
 
 
 class Programs:
     """Compiles for one network. Buckets and stages share every program whose shapes and settings agree."""
 
     def __init__(self, model: ModelConfig) -> None:
-        shapes = jax.eval_shape(lambda: init_params(model, jax.random.key(0)))
+        self._initialise = jax.jit(lambda seed: init_params(model, jax.random.key(seed))).trace(0)
+        shapes = self._initialise.out_info
         self.packing = Packing(shapes)
         state = jax.eval_shape(lambda params: step.initial_state(self.packing.pack(params, jnp)), shapes)
         self._state = jax.tree.map(lambda leaf: _rows(leaf.shape, leaf.dtype), state)
@@ -64,7 +69,12 @@ class Programs:
         self._pipelines: dict[tuple[int, Bucket], Future[Pipeline]] = {}
         # Tracing holds the interpreter's lock, so more threads would only delay the bucket that is needed first.
         self._tracer = ThreadPoolExecutor(1, "trace")
-        self._compilers = ThreadPoolExecutor(plan.usable_cores(), "compile")
+        self._compilers = ThreadPoolExecutor(min(os.cpu_count() or 1, 16), "compile")
+
+    def random_params(self, seed: int) -> dict[str, Any]:
+        name, started = "the initial weights", time.monotonic()
+        logger.info("Compiling %s.", name)
+        return jax.device_get(_compile(name, self._initialise.lower(), time.monotonic() - started)(seed))
 
     def request(self, recipe: Recipe, buckets: list[Bucket]) -> None:
         """Starts on `buckets`, in order, after all earlier requests."""
@@ -87,7 +97,7 @@ class Programs:
         drawn = dataclasses.replace(bucket, weight=1, graphs_per_pass=1)
         network = Ephris(recipe.model, dtype=jnp.dtype(recipe.compute_dtype), remat=recipe.remat)
         names, weights = _rows((graphs, 4), jnp.int32), _rows((graphs,), jnp.float32)
-        controls = _rows((len(optimiser.Settings._fields) + 1,), jnp.float32)
+        settings = _rows((len(optimiser.Settings._fields) + 1,), jnp.float32)
         state = self._state
 
         draw = self._program(f"the sampler for {label}", partial(step.draw, drawn, recipe.prior), names)
@@ -100,7 +110,7 @@ class Programs:
             *(state.totals, state.params, prepare.outputs, weights),
             donate=True,
         )
-        apply = self._program("the optimiser", partial(step.apply), state, controls, donate=True)
+        apply = self._program("the optimiser", partial(step.apply), state, settings, donate=True)
         return Pipeline(draw, prepare, accumulate, apply)
 
     def _program(self, name: str, function: partial, *arguments: Any, donate: bool = False) -> Program:

@@ -10,7 +10,6 @@ from etils import epath
 from ephris_jax import distributed
 from ephris_jax.checkpoint import WEIGHTS_FILE, Checkpoint
 from ephris_jax.errors import EphrisError
-from ephris_jax.model.network import init_params
 from ephris_jax.training import lock, plan, resume, schedule
 from ephris_jax.training.loop import StageLoop
 from ephris_jax.training.programs import Programs
@@ -58,7 +57,7 @@ def _run_stages(
         plan.announce(recipe, done, programs.packing.size)
     for recipe, done in work:
         programs.request(recipe, schedule.buckets_by_first_use(recipe, done))
-    reached = start or _random_start(recipes[0])
+    reached = start or _random_start(recipes[0], programs)
     for index, recipe in enumerate(recipes):
         folder = resume.stage_folder(workdir, recipe)
         begin = resume.first_checkpoint(recipe, reached.model) if index else reached
@@ -75,6 +74,6 @@ def _work(recipes: list[Recipe], start: Checkpoint | None) -> list[tuple[Recipe,
     return [(recipe, start.step if start and index == 0 else 0) for index, recipe in enumerate(recipes)]
 
 
-def _random_start(recipe: Recipe) -> Checkpoint:
-    params = jax.device_get(init_params(recipe.model, jax.random.key(recipe.seed)))
+def _random_start(recipe: Recipe, programs: Programs) -> Checkpoint:
+    params = programs.random_params(recipe.seed)
     return resume.first_checkpoint(recipe, Model(recipe.model, params, recipe.licence, recipe.description))

@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Trains on Slurm's GPU nodes, with one process for each GPU.
+#
+#   launch/slurm.sh --nodes=2 --gpus-per-node=8 --partition=gpu --time=24:00:00 -- \
+#     --config=configs/stage2.py --workdir=/shared/runs/paper
+#
+#   --nodes=N           how many nodes (default 1)
+#   --gpus-per-node=N   how many GPUs on each (default 8)
+#   --cpus-per-task=N   how many cores for each process (default 8)
+#   --batch             submit a job that Slurm may requeue; without it, srun runs in the foreground
+#   --python=PATH       the interpreter, as the nodes see it (default python)
+#   --dry-run           print the command and run nothing
+#
+# Any other --option=value before -- goes to Slurm.
+
+set -euo pipefail
+# shellcheck source=launch/common.sh
+source "$(dirname "$0")/common.sh"
+
+nodes=1 gpus=8 cpus=8 batch=false python=python
+# The trainer saves on SIGTERM, so ask for one ahead of the time limit.
+allocation=(--job-name=ephris --signal=TERM@180)
+while (($#)); do
+  case $1 in
+    --nodes=*) nodes=${1#*=} ;;
+    --gpus-per-node=*) gpus=${1#*=} ;;
+    --cpus-per-task=*) cpus=${1#*=} ;;
+    --batch) batch=true ;;
+    --python=*) python=${1#*=} ;;
+    --dry-run) dry_run=true ;;
+    -h | --help) usage && exit ;;
+    --) shift && break ;;
+    --?*) allocation+=("$1") ;;
+    *) die "unexpected argument $1; Slurm's options are written --option=value" ;;
+  esac
+  shift
+done
+require_count --nodes "$nodes"
+require_count --gpus-per-node "$gpus"
+require_count --cpus-per-task "$cpus"
+(($#)) || die "give the trainer's flags after --"
+
+# JAX gives task i of a node that node's GPU i, so each task must see them all.
+layout=("--nodes=$nodes" "--ntasks=$((nodes * gpus))" "--ntasks-per-node=$gpus" "--gpus-per-node=$gpus"
+  "--cpus-per-task=$cpus")
+step=(--kill-on-bad-exit=1 --label "$python" -m ephris_jax.train --detect_cluster "$@")
+if $batch; then
+  run sbatch "${layout[@]}" --requeue --open-mode=append "${allocation[@]}" \
+    "--wrap=$(quote srun "${layout[@]}" "${step[@]}")"
+else
+  run srun "${layout[@]}" "${allocation[@]}" "${step[@]}"
+fi

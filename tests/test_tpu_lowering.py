@@ -1,0 +1,72 @@
+"""Exports the paper's programs for the TPU platform. Nothing is compiled for a TPU, or run on one."""
+
+import functools
+import re
+
+import jax
+import jax.numpy as jnp
+import pytest
+
+from ephris_jax.configs import stage1, stage2
+from ephris_jax.model.network import Ephris, init_params
+from ephris_jax.training import optimiser, step
+from ephris_jax.training.packing import Packing
+from ephris_jax.training.programs import map_over_devices
+
+MODEL = stage1.PAPER.model
+DENSE = max(stage1.PAPER.buckets, key=lambda bucket: bucket.columns)
+LARGEST = max(stage2.PAPER.buckets, key=lambda bucket: (bucket.nodes, bucket.columns))
+# XLA expands these itself, on every platform.
+PORTABLE_CALLS = {"Qr", "ProductOfElementaryHouseholderReflectors", "Eigh", "Sharding", "mhlo.erf", "mhlo.topk"}
+
+
+def export_for_tpu(function, *arguments):
+    """Gives the shapes of the results, after checking that the program calls no other platform's library."""
+    exported = jax.export.export(jax.jit(function), platforms=["tpu"])(*arguments)
+    calls = set(re.findall(r"custom_call @([\w.$]+)", exported.mlir_module()))
+    assert {call for call in calls if not call.startswith("xla.sdy.")} <= PORTABLE_CALLS
+    return exported.out_tree.unflatten(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in exported.out_avals)
+
+
+def export_mapped(function, *arguments):
+    return export_for_tpu(map_over_devices(function, donate=False), *arguments)
+
+
+def on_devices(tree):
+    return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((jax.device_count(), *leaf.shape), leaf.dtype), tree)
+
+
+@functools.cache
+def examples_of(bucket):
+    names = on_devices(jnp.zeros((1, 4), jnp.int32))
+    samples = export_mapped(functools.partial(step.draw, bucket, stage2.PAPER.prior), names)
+    return export_mapped(functools.partial(step.prepare, MODEL, bucket.dense), samples)
+
+
+@pytest.fixture(scope="module")
+def params():
+    return jax.eval_shape(functools.partial(init_params, MODEL), jax.random.key(0))
+
+
+@pytest.fixture(scope="module")
+def state(params):
+    return on_devices(jax.eval_shape(lambda tree: step.initial_state(Packing(tree).pack(tree, jnp)), params))
+
+
+@pytest.mark.parametrize("bucket", [DENSE, LARGEST], ids=["dense", "largest"])
+def test_the_sampler_and_the_gradient(bucket, params, state):
+    network = Ephris(MODEL, jnp.bfloat16, remat=True, platform="tpu")
+    gradient = functools.partial(step.accumulate, network, Packing(params))
+    totals = export_mapped(gradient, state.totals, state.params, examples_of(bucket), on_devices(jnp.zeros(1)))
+    assert sum(leaf.size for leaf in totals.gradient.values()) == 50_163_900 * jax.device_count()
+
+
+def test_the_optimiser(state):
+    controls = on_devices(jnp.zeros(len(optimiser.Settings._fields) + 1))
+    assert export_mapped(step.apply, state, controls)[0] == state
+
+
+def test_prediction(params):
+    network = Ephris(MODEL, jnp.bfloat16, chunk=2**24, platform="tpu")
+    task = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[2:], leaf.dtype), examples_of(LARGEST).task)
+    assert export_for_tpu(network.apply, {"params": params}, task).logits.shape == (16_384, 10)

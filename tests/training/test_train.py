@@ -1,0 +1,69 @@
+import pathlib
+import signal
+
+import jax
+import numpy as np
+
+from ephris_jax.checkpoint import load_workdir
+from ephris_jax.weights import load_weights
+
+TOY_STAGE2 = f"{pathlib.Path(__file__).with_name('toy_config.py')}:2"
+
+# The real network and the paper's prior, as small as they go.
+MINUTE = """
+from dataclasses import replace
+from ephris_jax.config import ModelConfig
+from ephris_jax.configs import stage1
+from ephris_jax.prior.sample import Bucket
+from ephris_jax.training.config_file import to_config
+
+def get_config():
+    model = ModelConfig(
+        width=8, set_heads=1, graph_heads=1, column_latents=2, node_latents=2, global_nodes=1, refinement_blocks=0,
+        icl_layers=1, expansion=1, scale_by_key_count=False,
+    )
+    bucket = Bucket(1, 2, min_nodes=24, nodes=32, min_columns=2, columns=4, min_degree=2, max_degree=4, edges=128)
+    first = replace(stage1.PAPER, model=model, buckets=(bucket,), num_steps=3, batch_size=7, remat=False)
+    return to_config(replace(first, stage=2, num_steps=2), stage1=first)
+"""
+
+
+def test_the_real_network_trains_through_both_stages_alike_on_one_and_four_devices(trainer, tmp_path):
+    (tmp_path / "minute.py").write_text(MINUTE)
+    for devices in (1, 4):
+        output = trainer.run(tmp_path / str(devices), config=tmp_path / "minute.py", devices=devices)
+        assert "Stage 1 is unfinished, so it runs first" in output
+        assert output.count("Compiling the gradient") == 1
+    for stage, last in (("stage1", 3), ("stage2", 2)):
+        one, four = (trainer.metrics(tmp_path / devices / stage) for devices in "14")
+        assert [(row["step"], row["skipped"]) for row in one] == [(1, 0), (last, 0)]
+        np.testing.assert_allclose([row["loss"] for row in one], [row["loss"] for row in four], rtol=1e-5)
+
+    def flat(model):
+        return np.concatenate([leaf.ravel() for leaf in jax.tree.leaves(model.params)])
+
+    earlier, one, four = (flat(load_workdir(tmp_path / folder)) for folder in ("1/stage1", "1", "4"))
+    assert np.linalg.norm(one - four) < 0.02 * np.linalg.norm(one - earlier)
+    np.testing.assert_allclose(flat(load_weights(tmp_path / "1/stage2/weights.safetensors")), one, rtol=2**-8)
+
+
+def test_an_exported_file_carries_a_run_to_a_fresh_workdir(trainer, unbroken, tmp_path):
+    output = trainer.run(tmp_path, f"--init_from={unbroken}/stage1/weights.safetensors", config=TOY_STAGE2)
+    assert "Stage 2 is finished" in output and not (tmp_path / "stage1").exists()
+    assert trainer.metrics(tmp_path / "stage2")[0]["loss"] < 0.9 * trainer.metrics(unbroken / "stage1")[0]["loss"]
+
+
+def test_ctrl_c_and_the_time_limit_stop_without_loss(trainer, tmp_path):
+    process = trainer.start(tmp_path, "--config.stage1.log_every=100", config=TOY_STAGE2, PAUSE_AT=6)
+    trainer.wait_for_pause(process)
+    process.send_signal(signal.SIGINT)
+    assert "Stopped at step 6 of stage 1" in trainer.finish(process)
+    assert "Stopped at step 6 of stage 1" in trainer.run(tmp_path, "--max_minutes=0", config=TOY_STAGE2)
+    assert trainer.metrics(tmp_path / "stage1")[-1]["step"] == 6 and not (tmp_path / "stage2").exists()
+
+
+def test_help_and_a_mistyped_flag(trainer, tmp_path):
+    assert "--max_minutes" in trainer.run(tmp_path / "w", "--help")
+    output = trainer.run(tmp_path / "w", "--max_minute=3", status=1)
+    assert output.startswith("error: Unknown command line flag 'max_minute'") and output.count("\n") == 1
+    assert not (tmp_path / "w").exists()
