@@ -3,6 +3,7 @@
   python benchmarks/training.py --config=configs/stage2.py --max_minutes=6
 
 All buckets compile in parallel, and each is timed as soon as it is ready. --config.FIELD=VALUE works as in training.
+Compilation that is still running disturbs the early rows; a second run, from the cache, has little of it.
 """
 
 import statistics

@@ -131,9 +131,10 @@ def map_over_devices(function: Callable[..., Any], donate: bool) -> Any:
 
 
 def memory_needed(compiled: jax.stages.Compiled) -> int:
-    """Bytes on each device while the program runs."""
+    """Bytes on each device while the program runs, or 0 where the back end does not say."""
     use = compiled.memory_analysis()
-    assert use is not None
+    if use is None:
+        return 0
     return use.argument_size_in_bytes + use.output_size_in_bytes - use.alias_size_in_bytes + use.temp_size_in_bytes
 
 
