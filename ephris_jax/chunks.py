@@ -13,6 +13,7 @@ def map_chunks(function: Callable[..., Any], *arrays: Any, size: int | None, axi
         return function(*arrays)
     count = -(-length // max(size, 1))
     size = -(-length // count)
+    function = jax.jit(function)  # traced once, for its shapes and for the loop
 
     def piece(start: jax.Array | int) -> Any:
         return function(*jax.tree.map(lambda array: jax.lax.dynamic_slice_in_dim(array, start, size, axis), arrays))

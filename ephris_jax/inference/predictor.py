@@ -94,7 +94,9 @@ class Predictor:
                 if graph.views is not None:
                     room = padded_size(num_classes, steps=2)
                     hints = _compute_hints(graph.views, graph.edges, graph.inputs.node_mask, labels, room)
-                log_proba, states = _run(self._network, embeddings, self._params, graph.inputs, graph.edges, labels, hints)
+                log_proba, states = _run(
+                    self._network, embeddings, self._params, graph.inputs, graph.edges, labels, hints
+                )
             return np.asarray(log_proba)[:count], states
 
         if self.model.config.hints:

@@ -70,7 +70,9 @@ def attend_edges(
     neighbours = jnp.exp(neighbours - gather(top, edges.receivers)[:, None])
     own, to_globals = jnp.exp(own - top), jnp.exp(to_globals - top[..., None])
     total = edges.sum_rows(neighbours.sum(1)) + own + to_globals.sum(-1)
-    mixed = edges.sum(value, neighbours) + own[..., None] * value[:n] + jnp.einsum("nhg,ghe->nhe", to_globals, value[n:])
+    mixed = (
+        edges.sum(value, neighbours) + own[..., None] * value[:n] + jnp.einsum("nhg,ghe->nhe", to_globals, value[n:])
+    )
     return jnp.concatenate([(mixed / total[..., None]).astype(for_globals.dtype), for_globals])
 
 

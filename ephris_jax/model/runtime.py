@@ -60,7 +60,8 @@ class Layer(nn.Module):
 def stacked(layer: type[Layer], runtime: Runtime, length: int) -> Any:
     """`length` layers in a loop. Each maps (state, shared) to (state, None)."""
     layer = nn.remat(layer, prevent_cse=False) if runtime.remat else layer
-    return nn.scan(layer, variable_axes={"params": 0}, split_rngs={"params": True}, in_axes=nn.broadcast, length=length)
+    axes: Any = {"variable_axes": {"params": 0}, "split_rngs": {"params": True}, "in_axes": nn.broadcast}
+    return nn.scan(layer, length=length, check_constancy_invariants=False, **axes)
 
 
 def gelu(x: jax.Array) -> jax.Array:

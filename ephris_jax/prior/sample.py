@@ -36,7 +36,9 @@ class Bucket:
             if not floor <= low <= high:
                 raise EphrisError(f"a bucket's {name} must run upwards from at least {floor}, not from {low} to {high}")
         if min(self.weight, self.graphs_per_pass, self.edges, self.classes - 1, self.components - 15) <= 0:
-            raise EphrisError("a bucket needs a positive weight, graphs_per_pass and edges, 2 classes and 16 components")
+            raise EphrisError(
+                "a bucket needs a positive weight, graphs_per_pass and edges, 2 classes and 16 components"
+            )
         if self.prior not in ("paper", "wide"):
             raise EphrisError(f"a bucket's prior must be 'paper' or 'wide', not {self.prior!r}")
         if self.dense and self.nodes > 4096:

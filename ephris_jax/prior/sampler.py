@@ -36,7 +36,9 @@ def to_example(sample: Sample, config: ModelConfig, dense: bool) -> Example:
     known, classes, hints = jnp.where(sample.context, sample.labels, -1), sample.classes, None
     if config.hints:
         assert inputs.linear is not None
-        hints = compute_hints(build_views(inputs, graph, inputs.linear.shape[1]), graph, inputs.node_mask, known, classes)
+        hints = compute_hints(
+            build_views(inputs, graph, inputs.linear.shape[1]), graph, inputs.node_mask, known, classes
+        )
     # No model can name a class that the context lacks.
     nameable = (known[:, None] == jnp.arange(classes)).any(0)[sample.labels]
     queries = sample.node_mask & ~sample.context & nameable

@@ -36,7 +36,7 @@ def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds) -> jax
         return ((sums[..., :-1] ** 2).sum(-1) / (sums[..., -1] + _LEAF_PENALTY)).sum(-1)
 
     def boost(state: tuple[jax.Array, ...], draw: tuple[jax.Array, jax.Array]) -> tuple[tuple[jax.Array, ...], None]:
-        (scores, best, least_error), (cuts, sketch) = state, draw
+        (scores, blend, log_total), (cuts, sketch) = state, draw
         residuals = (targets - scores[rows]) * fitted
         summands = jnp.concatenate([residuals @ sketch, fitted], -1)
         above, leaf = (candidates > cuts).astype(jnp.float32), jnp.zeros(folds.fitted.shape, jnp.int32)
@@ -49,9 +49,11 @@ def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds) -> jax
         values = jnp.einsum("nkl,nkc->klc", members, residuals) / (members.sum(0)[..., None] + _LEAF_PENALTY)
         scores = scores + _RATE * values[jnp.arange(len(values)), leaf]
         held_out = folds.read(scores)
-        error = ((observed - held_out) ** 2 * is_fitted[:, None]).sum()
-        return (scores, jnp.where(error < least_error, held_out, best), jnp.minimum(error, least_error)), None
+        # In place of early stopping, the rounds are blended by their likelihood out of fold.
+        log_weight = -0.5 * is_fitted.sum() * jnp.log(((observed - held_out) ** 2 * is_fitted[:, None]).sum() + 1e-6)
+        log_total = jnp.logaddexp(log_total, log_weight)
+        return (scores, blend + jnp.exp(log_weight - log_total) * (held_out - blend), log_total), None
 
     observed = folds.targets.sum(1) / jnp.maximum(folds.fitted.sum(1, keepdims=True), 1)
-    start = jnp.zeros_like(folds.targets), jnp.zeros_like(observed), jnp.float32(jnp.inf)
+    start = jnp.zeros_like(folds.targets), jnp.zeros_like(observed), jnp.float32(-jnp.inf)
     return jax.lax.scan(boost, start, (cuts, sketches))[0][1] * column_mask.any()
