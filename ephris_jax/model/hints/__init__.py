@@ -10,6 +10,7 @@ import jraph
 
 from ephris_jax.graph import Graph, Hints
 from ephris_jax.model.hints.folds import NUM_FOLDS, Folds
+from ephris_jax.model.hints.logistic import logistic
 from ephris_jax.model.hints.propagation import count_labels, link_regression, page_rank
 from ephris_jax.model.hints.ridge import ridge, ridge_fixed
 from ephris_jax.model.hints.trees import boosted_trees
@@ -19,7 +20,8 @@ __all__ = ["HINT_NAMES", "NUM_NODE_FACTS", "Views", "build_views", "compute_hint
 
 HINT_NAMES = (
     *DESIGN_NAMES,
-    *("one_hop_labels", "two_hop_labels", "page_rank", "links", "surroundings", "expected_neighbours"),
+    *("one_hop_labels", "two_hop_labels", "page_rank", "links"),
+    *("logistic", "surroundings", "expected_neighbours"),
     *("trees", "graph_trees"),
 )
 NUM_NODE_FACTS = 8
@@ -42,7 +44,7 @@ def compute_hints(views: Views, graph: Graph, node_mask: jax.Array, classes: jax
         _excess(two_hops, others_shares, 0.2),
         page_rank(graph, all_folds),
         link_regression(graph, views.designs[0], node_mask, counted_folds),
-        *_regress_on_surroundings(views, graph, all_folds, counted_folds),
+        *_regress_in_folds(views, graph, labels, all_folds, counted_folds),
         *trees,
     ]
 
@@ -69,22 +71,22 @@ def _excess(counts: jax.Array, shares: jax.Array, smoothing: float) -> jax.Array
     return (counts - total * shares) / (total + smoothing)
 
 
-def _regress_on_surroundings(views: Views, graph: Graph, every: Folds, counted: Folds) -> list[jax.Array]:
-    """A node's label from the labels and features around it, and its neighbours' labels from its features.
+def _regress_in_folds(views: Views, graph: Graph, labels: jax.Array, every: Folds, counted: Folds) -> list[jax.Array]:
+    """A node's label from its features and from all that surrounds it; its neighbours' labels from its features.
 
     A node's label is an input of its neighbours' rows, so each fold counts the labels afresh.
     """
     one_hop, two_hops = count_labels(graph, jnp.concatenate([every.targets, every.fitted[..., None]], -1))
     own = views.nearby[:, : views.nearby.shape[1] // 4]
 
-    def fit(one_hop: jax.Array, two_hops: jax.Array, targets: jax.Array, fitted: jax.Array) -> tuple[jax.Array, ...]:
+    def fit(one_hop: jax.Array, two_hops: jax.Array, fitted: jax.Array) -> tuple[jax.Array, ...]:
         heard = one_hop[:, -1]
         near, far = one_hop[:, :-1] / (heard[:, None] + 1), two_hops[:, :-1] / (two_hops[:, -1:].clip(0) + 0.2)
         design = jnp.concatenate([2 * near, 2 * far, 0.2 * views.structure, 0.7 * views.nearby], 1)
         expected = ridge_fixed(own, one_hop[:, :-1] / jnp.maximum(heard, 1)[:, None], heard / (heard + 2), 1.0)
-        return ridge_fixed(design, targets, fitted, 3.0), expected
+        return logistic(own, labels, fitted, 0.05), logistic(design, labels, fitted, 0.5), expected
 
-    per_fold = jax.vmap(fit, 1, 1)(one_hop, two_hops, counted.targets, counted.fitted)
+    per_fold = jax.vmap(fit, 1, 1)(one_hop, two_hops, counted.fitted)
     return [every.read(scores) for scores in per_fold]
 
 
