@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from absl import app, flags
+from absl import app, flags, logging
 
 from ephris_jax.errors import EphrisError
 
@@ -22,6 +22,7 @@ def _parse_flags(argv: list[str]) -> list[str]:
     if {"-h", "-help", "--help"} & set(argv):
         print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
         sys.exit(0)
+    logging.set_verbosity(logging.WARNING)  # JAX reports each back end that it does not find
     program, *extra = flags.FLAGS(argv)
     if extra:
         raise EphrisError(f"unexpected argument {extra[0]!r}; flags are written --name=value")

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
+from ephris_jax.prior.dice import Dice, choose
 from ephris_jax.prior.paper import causal_model, dynamics, functions, neighbours, observation, topology
-from ephris_jax.prior.paper.dice import Dice, choose
 
 # These programs take far longer to optimise than to run.
 jit = functools.partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})

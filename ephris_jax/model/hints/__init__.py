@@ -31,7 +31,7 @@ def compute_hints(views: Views, graph: Graph, node_mask: jax.Array, classes: jax
     """`classes` [N] is -1 outside the context."""
     labels, context = jax.nn.one_hot(classes, num_classes), classes >= 0
     counted = _without_duplicates(views.fingerprint, classes, node_mask, graph.degree)
-    fold = jax.random.randint(jax.random.key(0), classes.shape, 0, NUM_FOLDS)
+    fold = jax.random.randint(jax.random.key(0), classes.shape, 0, NUM_FOLDS)[views.rank]
     all_folds, counted_folds = Folds.deal(labels, fold, context), Folds.deal(labels, fold, counted)
 
     linear, leverage = jax.lax.map(lambda design: ridge(design, labels, counted), views.designs)

@@ -44,7 +44,7 @@ def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds) -> jax
             by_leaf = jax.nn.one_hot(leaf[rows], 2**level)[..., None] * summands[:, :, None]
             right = jnp.tensordot(above, by_leaf, (0, 0))
             chosen = (gain(right) + gain(by_leaf.sum(0) - right)).argmax(0)
-            leaf = 2 * leaf + (by_column[columns[chosen]].T > cuts[chosen])
+            leaf = 2 * leaf + (cuts[chosen] < by_column[columns[chosen]].T)
         members = jax.nn.one_hot(leaf[rows], 2**_DEPTH) * fitted
         values = jnp.einsum("nkl,nkc->klc", members, residuals) / (members.sum(0)[..., None] + _LEAF_PENALTY)
         scores = scores + _RATE * values[jnp.arange(len(values)), leaf]

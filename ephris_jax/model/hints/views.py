@@ -21,6 +21,7 @@ class Views:
     structure: jax.Array  # [N, 6] degree, clustering and the like
     table: jax.Array  # [N, T + *] a node's own columns, then those of its surroundings
     table_mask: jax.Array  # [2, T + *] bool: the own columns, and all of them
+    rank: jax.Array  # [N] an order of the nodes that does not depend on how they were listed
     fingerprint: jax.Array  # [N] uint32, equal for equal features
 
 
@@ -46,7 +47,8 @@ def build_views(inputs: Inputs, graph: Graph, width: int) -> Views:
     one_hop = smooth(x)
     two_hops = smooth(one_hop)
     three_hops = smooth(two_hops)
-    probes = jax.random.rademacher(probe_key, (len(x), width), jnp.float32) * real
+    rank = _canonical_rank(inputs, graph)
+    probes = jax.random.rademacher(probe_key, (len(x), width), jnp.float32)[rank] * real
     position = _spectral_embedding(graph, probes)
     structure = standardise(_structure(graph, probes[:, :64]), real).clip(-6, 6)
 
@@ -72,8 +74,16 @@ def build_views(inputs: Inputs, graph: Graph, width: int) -> Views:
         structure=structure,
         table=table,
         table_mask=jnp.stack([own_only, everything]),
+        rank=rank,
         fingerprint=_fingerprint(own),
     )
+
+
+def _canonical_rank(inputs: Inputs, graph: Graph) -> jax.Array:
+    """Random draws are dealt in this order, so that sorting a user's table does not change the answers."""
+    own = jnp.sin(inputs.table[:, :_LEADING] + jnp.arange(inputs.table.shape[1])[:_LEADING]).sum(1) + graph.degree
+    key = own + _mean(graph, own[:, None] + _mean(graph, own[:, None]) / 3)[:, 0] / 7
+    return jnp.argsort(jnp.argsort(jnp.where(inputs.node_mask, key, jnp.inf)))
 
 
 def _mean(graph: Graph, values: jax.Array) -> jax.Array:

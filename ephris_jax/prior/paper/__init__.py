@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 
+from ephris_jax.prior.dice import Dice
 from ephris_jax.prior.paper.causal_model import draw_causal_model, draw_variables, read_columns, read_labels
-from ephris_jax.prior.paper.dice import Dice
 from ephris_jax.prior.paper.neighbours import Adjacency, EdgeList
 from ephris_jax.prior.paper.observation import MAX_SOURCES, MODES, draw_raw_mask, embed
 from ephris_jax.prior.paper.topology import draw_edges, draw_topology

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from ephris_jax.prior.paper.dice import Dice, choose, normal_quantile
+from ephris_jax.prior.dice import Dice, choose, normal_quantile
 from ephris_jax.prior.paper.dynamics import Dynamics, degree_thirds, draw_dynamics, propagate_once
 from ephris_jax.prior.paper.functions import Function, draw_functions, evaluate
 from ephris_jax.prior.paper.neighbours import Neighbours

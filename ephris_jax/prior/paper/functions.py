@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from ephris_jax.prior.paper.dice import Dice
+from ephris_jax.prior.dice import Dice
 
 FAMILIES = ("mlp", "trees", "linear", "quadratic")
 _HIDDEN = 16

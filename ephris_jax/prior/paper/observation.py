@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from ephris_jax.prior.paper.dice import Dice
+from ephris_jax.prior.dice import Dice
 from ephris_jax.prior.paper.scaling import unit_rows, z_score
 
 MODES = ("tabular", "hybrid", "embedding")

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from flax import struct
 
-from ephris_jax.prior.paper.dice import Dice, choose
+from ephris_jax.prior.dice import Dice, choose
 
 SLOTS = ("coarse", "fine", "partition", "cycle", "popular", "popular")
 _LOCAL_SLOTS = SLOTS.index("popular")

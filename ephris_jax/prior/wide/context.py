@@ -3,15 +3,14 @@
 import jax
 import jax.numpy as jnp
 
-from ephris_jax.prior.wide.dice import Dice
+from ephris_jax.prior.dice import Dice
 
 
-def draw_context(key: jax.Array, labels: jax.Array, real: jax.Array, traits: jax.Array, room: int) -> jax.Array:
+def draw_context(dice: Dice, labels: jax.Array, real: jax.Array, traits: jax.Array, room: int) -> jax.Array:
     """A random share, a few labels per class, or a share that leans to one end of one of `traits` [N, *]."""
     n, count = len(labels), real.sum()
-    dice = Dice(key, n + 16)
     trait = traits[:, dice.integer(0, traits.shape[1] - 1)]
-    priority = dice.gumbel(n) + dice.sometimes(0.14, 1, 40) * jnp.where(dice.coin(0.7), trait, -trait)
+    priority = dice.gumbel((n,)) + dice.sometimes(0.14, 1, 40) * jnp.where(dice.coin(0.7), trait, -trait)
     order = jnp.argsort(jnp.where(real, -priority, jnp.inf))
     members = jax.nn.one_hot(labels[order], room)
     place_in_class = (jnp.cumsum(members, 0) * members).sum(1)

@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
 
-_POOL = 4096
-_KEYS = 32
+_KEYS = 64
 
 Shape = tuple[int, ...]
 
@@ -19,21 +18,23 @@ class Dice:
     numbers and only large ones get a key. Draws are dealt while tracing: make them outside loops.
     """
 
-    def __init__(self, key: jax.Array) -> None:
+    def __init__(self, key: jax.Array, pool: int = 4096) -> None:
         # The barrier keeps XLA from copying the generator into every reader.
         self._keys = jax.lax.optimization_barrier(jax.random.split(key, _KEYS))
         self._unused_keys = list(range(_KEYS))
-        self._pool = self._fresh((_POOL,))
+        self._pool = self._fresh((pool,))
         self._dealt = 0
 
+    def key(self) -> jax.Array:
+        return self._keys[self._unused_keys.pop()]
+
     def _fresh(self, shape: Shape) -> jax.Array:
-        key = self._keys[self._unused_keys.pop()]
         # Neither end is reached, so logarithms and normal quantiles stay finite.
-        return jax.lax.optimization_barrier(jax.random.uniform(key, shape, minval=2**-24))
+        return jax.lax.optimization_barrier(jax.random.uniform(self.key(), shape, minval=2**-24))
 
     def _unit(self, shape: Shape) -> jax.Array:
         size = math.prod(shape)
-        if size > _POOL // 32:
+        if size > len(self._pool) // 32:
             return self._fresh(shape)
         self._dealt += size
         return self._pool[self._dealt - size : self._dealt].reshape(shape)
@@ -57,6 +58,13 @@ class Dice:
 
     def normal(self, shape: Shape = ()) -> jax.Array:
         return normal_quantile(self._unit(shape))
+
+    def gumbel(self, shape: Shape) -> jax.Array:
+        return -jnp.log(-jnp.log(self._unit(shape)))
+
+    def sometimes(self, chance: float, low: float, high: float) -> jax.Array:
+        """A log-uniform strength, or zero."""
+        return self.coin(chance) * self.log_uniform(low, high)
 
     def order(self, mask: jax.Array) -> jax.Array:
         """Indices of the last axis: those in `mask` in a random order, then the others."""
