@@ -32,8 +32,8 @@ class Checkpoint:
 
 def load_workdir(path: str | os.PathLike[str]) -> Model:
     """The newest parameters of a workdir, or of one stage's folder."""
-    path = epath.Path(path)
-    for folder in (path / "stage2", path / "stage1", path):
+    root = epath.Path(path)
+    for folder in (root / "stage2", root / "stage1", root):
         if checkpoint := restore(folder):
             return checkpoint.model
         if (folder / WEIGHTS_FILE).exists():

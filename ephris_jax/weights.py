@@ -36,10 +36,10 @@ def save_weights(path: str | os.PathLike[str], model: Model) -> None:
 
 def load_weights(path: str | os.PathLike[str]) -> Model:
     """The parameters come back in float32."""
-    path = epath.Path(path)
-    if not path.exists() or path.is_dir():
+    file = epath.Path(path)
+    if not file.exists() or file.is_dir():
         raise EphrisError(f"there is no weights file at {path}")
-    content = path.read_bytes()
+    content = file.read_bytes()
     try:
         tensors = safetensors.deserialize(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
@@ -50,7 +50,7 @@ def load_weights(path: str | os.PathLike[str]) -> Model:
         }
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
         raise EphrisError(f"{path} is damaged, or is not a weights file of ephris_jax") from error
-    return model_from_card(card, traverse_util.unflatten_dict(params, sep="/"), path)
+    return model_from_card(card, traverse_util.unflatten_dict(params, sep="/"), file)
 
 
 def model_card(model: Model) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def _override(config: ConfigDict, override: str) -> None:
 
 
 def _to_recipe(fields: dict[str, Any]) -> Recipe:
-    parts = {
+    parts: dict[str, Any] = {
         "model": ModelConfig(**fields["model"]),
         "prior": PriorConfig(**fields["prior"]),
         "buckets": tuple(Bucket(**bucket) for bucket in fields["buckets"]),
