@@ -8,8 +8,10 @@ import jax
 import numpy as np
 import pytest
 
+from ephris_jax.benchmark.datasets import catalogue_text, load_graphs
 from ephris_jax.benchmark.examples import example_graphs
-from ephris_jax.benchmark.methods import checkpoint_methods
+from ephris_jax.benchmark.methods import baseline_methods, checkpoint_methods
+from ephris_jax.errors import EphrisError
 from ephris_jax.inference.loading import load_model
 from ephris_jax.weights import save_weights
 
@@ -53,24 +55,23 @@ def test_the_built_in_graphs_are_the_same_every_time():
         assert (first.adjacency != second.adjacency).nnz == 0
 
 
-def test_list_shows_sizes_sources_and_licences(tmp_path):
-    lines = run_eval(tmp_path, "--list").stdout.splitlines()
+def test_list_shows_sizes_sources_and_licences():
+    lines = catalogue_text().splitlines()
     assert lines[1].split()[:3] == ["cora", "github.com/kimiyoung/planetoid", "MIT"]
     assert lines[1].split()[-3:] == ["2,708", "1,433", "7"]
 
 
-@pytest.mark.parametrize(
-    ("flag", "cause"),
-    [
-        ("--seeds=0", "seeds"),
-        ("--baselines=gnc", "'gnc'"),
-        ("--checkpoint=nowhere", "no checkpoint at nowhere"),
-        ("--datasets=missing.npz", "'missing.npz' is neither a file"),
-    ],
-)
+@pytest.mark.parametrize(("flag", "cause"), [("--seeds=0", "seeds"), ("--checkpoint=nowhere", "no checkpoint at")])
 def test_bad_input_gets_one_line_and_writes_nothing(tmp_path, flag, cause):
     done = run_eval(tmp_path, flag)
     assert done.returncode == 1
     assert cause in done.stderr
     assert len(done.stderr.splitlines()) == 1, done.stderr
     assert not (tmp_path / "results").exists()
+
+
+def test_unknown_names_get_the_known_ones(tmp_path):
+    with pytest.raises(EphrisError, match=r"'gnc'.*gcn, graphsage"):
+        baseline_methods(["gnc"], 0)
+    with pytest.raises(EphrisError, match=r"'kora' is neither a file.*cora"):
+        load_graphs(["kora"], ["clique"], tmp_path)

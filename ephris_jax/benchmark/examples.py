@@ -1,12 +1,13 @@
-"""Small graphs that need no download. All have one size, so they share compiled programs."""
+"""Small graphs that need no download. All have the digits' shape, so they share one compiled program."""
 
 import numpy as np
 from sklearn.datasets import load_digits
 from sklearn.neighbors import kneighbors_graph
 
+from ephris_jax.data.adjacency import undirected_adjacency
 from ephris_jax.data.npz import LabelledGraph, graph_from_arrays
 
-_NODES, _COLUMNS, _CLASSES, _LINKS = 1000, 64, 4, 4
+_NODES, _COLUMNS, _CLASSES, _LINKS = 1000, 64, 10, 4
 
 
 def example_graphs() -> list[LabelledGraph]:
@@ -41,18 +42,17 @@ def _opposites(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
 
 def _planted(rng: np.random.Generator, partner: np.ndarray) -> tuple[np.ndarray, ...]:
     labels = np.arange(_NODES) % _CLASSES
-    features = 0.15 * rng.normal(size=(_CLASSES, _COLUMNS))[labels] + rng.normal(size=(_NODES, _COLUMNS))
+    features = 0.2 * rng.normal(size=(_CLASSES, _COLUMNS))[labels] + rng.normal(size=(_NODES, _COLUMNS))
     senders, receivers = _random_links(rng)
     planted = receivers - labels[receivers] + partner[labels[senders]]
     return features, labels, np.stack([senders, np.where(rng.random(len(senders)) < 0.5, planted, receivers)])
 
 
 def _neighbour_vote(rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """The label is the sign of a hidden quantity summed over the neighbours; a node's own columns do not tell it."""
-    hidden, edges = rng.normal(size=(_NODES, 3)), _random_links(rng)
-    features = hidden @ rng.normal(size=(3, _COLUMNS)) + rng.normal(size=(_NODES, _COLUMNS))
-    votes = np.bincount(edges.ravel(), hidden[edges[::-1].ravel(), 0], _NODES)
-    return features, votes + rng.normal(size=_NODES) > 0, edges
+    """The label is the vote of a node's neighbours, each of which leans in a way that its columns show."""
+    leanings, edges = rng.normal(size=(_NODES, _CLASSES)), _random_links(rng)
+    features = leanings @ rng.normal(size=(_CLASSES, _COLUMNS)) + rng.normal(size=(_NODES, _COLUMNS))
+    return features, (undirected_adjacency(edges, _NODES) @ leanings).argmax(axis=1), edges
 
 
 def _random_links(rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 _CALIBRATION_BINS = 15
-_LOG_FLOOR = np.log(1e-15)  # a class that the context lacks has probability zero
+_LOG_FLOOR = np.log(1e-15)
 
 
 class Measures(NamedTuple):
@@ -17,14 +17,16 @@ class Measures(NamedTuple):
     average_precision: float  # percent
 
 
-def measure(labels: np.ndarray, log_proba: np.ndarray) -> Measures:
+def measure(labels: np.ndarray, log_proba: np.ndarray, context_labels: np.ndarray | None = None) -> Measures:
     """`labels` is [n] and `log_proba` is [n, C]."""
+    # A class that the context lacks counts as a miss, but is kept out of the log loss, which it would swamp.
+    seen = np.isin(labels, labels if context_labels is None else context_labels)
     correct = log_proba.argmax(axis=1) == labels
     proba = np.exp(log_proba.astype(np.float64))
     return Measures(
         score(labels, log_proba),
         100 * float(correct.mean()),
-        log_loss(labels, log_proba),
+        log_loss(labels[seen], log_proba[seen]),
         _calibration_error(correct, proba.max(axis=1)),
         _average_precision(labels, proba),
     )

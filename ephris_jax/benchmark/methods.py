@@ -11,9 +11,7 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from ephris_jax.benchmark.baselines.fitting import NetworkLearner
 from ephris_jax.benchmark.baselines.search import BASELINES, candidates
-from ephris_jax.benchmark.baselines.trees import TreeLearner
 from ephris_jax.benchmark.store import fingerprint
 from ephris_jax.errors import EphrisError
 from ephris_jax.features.nodes import NodeFeatures
@@ -54,6 +52,9 @@ def baseline_methods(requests: Sequence[str], draws: int) -> list[Method]:
 
 
 def _baseline_method(name: str, draws: int) -> Method:
+    from ephris_jax.benchmark.baselines.fitting import NetworkLearner
+    from ephris_jax.benchmark.baselines.trees import TreeLearner
+
     learner = TreeLearner if name == "graph_trees" else functools.partial(NetworkLearner, name)
     search = f"; {name}_tuned is the best on validation of those and {draws} random draws" if draws else ", not tuned"
     return Method(
@@ -86,4 +87,6 @@ def _checkpoint_method(name: str, checkpoint: str) -> Method:
 
     weights = map(np.asarray, jax.tree.leaves(model.params))
     identity = fingerprint(importlib.metadata.version("ephris_jax"), dataclasses.asdict(model.config), *weights)
-    return Method(name, f"{Path(checkpoint).name} weights, licence {model.licence}", identity, [None], prepare)
+    return Method(
+        name, f"weights: {Path(checkpoint).absolute().name}; licence: {model.licence}", identity, [None], prepare
+    )

@@ -81,4 +81,5 @@ def _run(prepared: Callable[[], tuple[Fit, float]], settings: Any, graph: Labell
         out_of_memory = isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in message
         return Run(work_seconds() - start, error=message[:300], out_of_memory=out_of_memory)
     held_out = labels[split.validation], log_proba[split.validation]
-    return Run(seconds, measure(labels[split.test], log_proba[split.test]), score(*held_out), log_loss(*held_out))
+    test = measure(labels[split.test], log_proba[split.test], labels[split.context])
+    return Run(seconds, test, score(*held_out), log_loss(*held_out))

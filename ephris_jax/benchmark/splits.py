@@ -34,8 +34,10 @@ class Split:
         """Why the split cannot be scored, if it cannot."""
         if len(np.unique(labels[self.context])) < 2:
             return "the context has fewer than two classes"
-        if not len(self.validation) or not len(self.test):
-            return "there are no validation nodes or no test nodes"
+        if not len(self.validation):
+            return "there are no validation nodes"
+        if not np.isin(labels[self.test], labels[self.context]).any():
+            return "no test node is of a class that the context has"
         if labels.max() == 1 and len(np.unique(labels[self.test])) < 2:
             return "AUROC needs both classes among the test nodes"
         return None

@@ -129,7 +129,7 @@ def test_tables_are_scaled_whatever_their_units_and_words_stay_sparse():
 
 
 @pytest.mark.skipif(not DATA.is_dir(), reason="the real graphs are not beside this checkout")
-@pytest.mark.parametrize("name", ["cora", "citeseer", pytest.param("amazon_photo", marks=slow)])
+@pytest.mark.parametrize("name", ["cora", *(pytest.param(name, marks=slow) for name in ("citeseer", "amazon_photo"))])
 def test_default_gcn_matches_the_reference(name):
     graph = graph_from_arrays(name, read_arrays(DATA / "graphs" / f"{name}.npz"))
     fit = NetworkLearner("gcn", graph.features, graph.adjacency).fit

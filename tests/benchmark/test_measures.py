@@ -24,6 +24,12 @@ def test_three_classes_worked_out_on_paper():
     assert found.average_precision == approx(100 * (1 / 2 + 1 / 3 + 1) / 3)
 
 
+def test_a_class_that_the_context_lacks_is_a_miss_but_not_in_the_log_loss():
+    log_proba = np.array([[np.log(0.8), np.log(0.2), -np.inf]] * 2)
+    found = measure(np.array([0, 2]), log_proba, context_labels=np.array([0, 1]))
+    assert (found.score, found.log_loss) == (50, approx(-np.log(0.8)))
+
+
 def test_auroc_orders_nodes_whose_probabilities_round_to_one():
     assert measure(np.array([0, 1]), np.array([[-200, 0], [-np.inf, 0]], np.float32)).score == 100
 
