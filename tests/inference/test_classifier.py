@@ -221,7 +221,7 @@ def spoiled(value):
     [
         (SIGNAL, None),
         (None, ALIKE),
-        (SIGNAL, ALIKE[:, ALIKE.max(axis=0) < 150]),
+        (SIGNAL, ALIKE[:, (ALIKE % 5 > 0).all(axis=0)]),
         (spoiled(1e30), None),
         (spoiled(np.inf), None),
     ],
