@@ -37,7 +37,7 @@ class Leaderboard:
         columns = {
             "model": outcomes.models,
             "Elo": _formatted(self.elo, ".0f"),
-            "95% interval": [f"{low:.0f} to {high:.0f}" for low, high in self.interval.T],
+            "95% interval": [f"{low:.0f} to {high:.0f}" if high > low else "-" for low, high in self.interval.T],
             "rank": _formatted(ratings.mean_rank(outcomes), ".2f"),
             "improv.": _formatted(ratings.improvability(outcomes), ".1f"),
             "score": _formatted(means["score"], ".2f"),
