@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from absl import flags, logging
+from absl import flags
 
 from ephris_jax import cli
 from ephris_jax.errors import EphrisError
@@ -71,7 +71,6 @@ def main() -> None:
     if _DRAWS.value and not _BASELINES.value:
         raise EphrisError("--draws tunes baselines, so it needs --baselines")
 
-    logging.set_verbosity(logging.ERROR)  # JAX reports each back end that it lacks
     enable_cache()
     baselines = baseline_methods(_BASELINES.value, _DRAWS.value)
     models = checkpoint_methods([each for each in _CHECKPOINT.value if each != "none"])
