@@ -43,7 +43,9 @@ def run_command(main: Callable[[list[str]], None]) -> None:
 
 def _set_up() -> None:
     # Autotuning Triton's matrix products takes minutes for each shape. The user's own flags come later, and win.
-    os.environ["XLA_FLAGS"] = f"--xla_gpu_enable_triton_gemm=false {os.environ.get('XLA_FLAGS', '')}"
+    # With slices fused into its operands, cuBLAS rejects a product in the gradient (JAX 0.11.2).
+    defaults = "--xla_gpu_enable_triton_gemm=false --xla_gpu_enable_dynamic_slice_fusion=false"
+    os.environ["XLA_FLAGS"] = f"{defaults} {os.environ.get('XLA_FLAGS', '')}"
     # While a later bucket is traced, the loop must get the interpreter back in far less than one update.
     sys.setswitchinterval(2e-4)
     enable_cache()
