@@ -6,7 +6,7 @@ import platformdirs
 
 def enable_cache() -> None:
     """Uses the user's cache folder, unless JAX was already given another."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(platformdirs.user_cache_path("ephris_jax") / "xla"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 

@@ -1,5 +1,9 @@
-"""The one exception that means "fix your input"."""
+"""The exceptions that mean "fix your input"."""
 
 
 class EphrisError(ValueError):
     """A fault in what the user gave. Its message is one line that names the cause."""
+
+
+class DoesNotFitError(EphrisError, MemoryError):
+    """A graph that needs more memory than the device has."""

@@ -61,7 +61,8 @@ class EdgeList:
         weights = weights.reshape(weights.shape + (1,) * (values.ndim + 1 - weights.ndim))
         values = values.astype(jnp.float32)
         slots = range(self.senders.shape[1])
-        return self.sum_rows(sum(weights[:, slot] * gather(values, self.senders[:, slot]) for slot in slots))
+        first, *rest = (weights[:, slot] * gather(values, self.senders[:, slot]) for slot in slots)
+        return self.sum_rows(sum(rest, first))
 
     def sum_rows(self, rows: jax.Array) -> jax.Array:
         return jraph.segment_sum(rows, self.receivers, len(self.degree), indices_are_sorted=True)

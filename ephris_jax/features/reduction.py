@@ -1,7 +1,6 @@
 """Principal components by subspace iteration: sparse on the host, dense on the device."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp

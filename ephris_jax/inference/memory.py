@@ -6,7 +6,7 @@ import jax
 import psutil
 
 from ephris_jax.config import ModelConfig
-from ephris_jax.errors import EphrisError
+from ephris_jax.errors import DoesNotFitError
 
 # A piece of this many numbers stays in a CPU's cache, and fills an accelerator.
 _CPU_CHUNK, _ACCELERATOR_CHUNK = 1 << 20, 1 << 29
@@ -28,11 +28,10 @@ def hint_width(num_nodes: int) -> int:
 
 
 def needed_bytes(config: ModelConfig, size: Size, item_size: int) -> int:
-    """The arrays that chunking cannot shrink, at the step where most are alive."""
-    tokens = size.columns * config.width * item_size
-    per_node = 2 * tokens + config.node_width * (3 * item_size + 12) + 8 * size.columns
+    """The arrays that chunking cannot shrink. The factors follow the compiler's figures for a million nodes."""
+    per_node = size.columns * (config.width * item_size + 12) + 32 * config.node_width
     if config.hints:
-        per_node += 4 * 7 * hint_width(size.nodes) + size.classes * config.class_width * (2 * item_size + 4)
+        per_node += 40 * hint_width(size.nodes) + 14 * size.classes * config.class_width
     return size.nodes * per_node + size.edges * (8 + 8 * config.graph_heads + config.node_width // 2)
 
 
@@ -44,7 +43,7 @@ def free_bytes(device: jax.Device) -> int:
 def check_fits(config: ModelConfig, size: Size, item_size: int, device: jax.Device) -> None:
     needed, free = needed_bytes(config, size, item_size), free_bytes(device)
     if needed > free:
-        raise EphrisError(
+        raise DoesNotFitError(
             f"{size.nodes:,} nodes with {size.columns:,} tokens each, {size.edges // 2:,} edges and {size.classes} "
             f"classes need about {needed / 1e9:.1f} GB, and the {device.platform} has {free / 1e9:.1f} GB free"
         )

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 
+import flax.errors
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,8 +21,15 @@ from ephris_jax.model.hints import Views, build_views, compute_hints
 from ephris_jax.model.network import Ephris
 from ephris_jax.weights import Model
 
-_build_views = jax.jit(build_views, static_argnums=2)
-_compute_hints = jax.jit(compute_hints, static_argnums=4)
+_jit = functools.partial(
+    jax.jit,
+    compiler_options={
+        "xla_cpu_enable_concurrency_optimized_scheduler": False,  # it doubles the peak memory
+        "xla_gpu_enable_dynamic_slice_fusion": False,  # it can hand cuBLAS a product that it rejects
+    },
+)
+_build_views = _jit(build_views, static_argnums=2)
+_compute_hints = _jit(compute_hints, static_argnums=4)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -112,11 +120,14 @@ class Predictor:
         memory.check_fits(self.model.config, size, self._network.dtype.itemsize, self._device)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(_jit, static_argnums=(0, 1))
 def _run(
     network: Ephris, embeddings: bool, params: dict, inputs: Inputs, edges: EdgeList, labels: jax.Array, hints: Hints
 ) -> tuple[jax.Array, jax.Array | None]:
-    output = network.bind({"params": params})(inputs.task(network.config, edges, labels, hints))
+    try:
+        output = network.bind({"params": params})(inputs.task(network.config, edges, labels, hints))
+    except flax.errors.FlaxError as error:
+        raise EphrisError(f"the checkpoint's weights do not fit its config: {str(error).split(' (http')[0]}") from error
     return jax.nn.log_softmax(output.logits), output.embeddings if embeddings else None
 
 

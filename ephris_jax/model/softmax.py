@@ -41,7 +41,7 @@ def _forward(*arguments: Any) -> tuple[jax.Array, tuple[Any, ...]]:
 
 def _backward(implementation: Any, saved: tuple[Any, ...], cotangent: jax.Array) -> tuple[Any, ...]:
     def gradients(query: jax.Array, key: jax.Array, value: jax.Array, masks: Any, cotangent: jax.Array) -> Any:
-        return jax.vjp(lambda *arrays: _attend(implementation, *arrays, masks), query, key, value)[1](cotangent)
+        return jax.vjp(functools.partial(_attend, implementation, masks=masks), query, key, value)[1](cotangent)
 
     return *_merging_batches(gradients)(*saved, cotangent), None
 

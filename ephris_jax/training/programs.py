@@ -60,8 +60,8 @@ class Programs:
     """Compiles for one network. Buckets and stages share every program whose shapes and settings agree."""
 
     def __init__(self, model: ModelConfig) -> None:
-        self._initialise = jax.jit(lambda seed: init_params(model, jax.random.key(seed))).trace(0)
-        shapes = self._initialise.out_info
+        self._initialise = lambda seed: init_params(model, jax.random.key(seed))
+        shapes = jax.eval_shape(self._initialise, 0)
         self.packing = Packing(shapes)
         state = jax.eval_shape(lambda params: step.initial_state(self.packing.pack(params, jnp)), shapes)
         self._state = jax.tree.map(lambda leaf: _rows(leaf.shape, leaf.dtype), state)
@@ -72,9 +72,10 @@ class Programs:
         self._compilers = ThreadPoolExecutor(min(os.cpu_count() or 1, 16), "compile")
 
     def random_params(self, seed: int) -> dict[str, Any]:
-        name, started = "the initial weights", time.monotonic()
-        logger.info("Compiling %s.", name)
-        return jax.device_get(_compile(name, self._initialise.lower(), time.monotonic() - started)(seed))
+        """On the CPU and unoptimised: a GPU takes minutes to compile this program, which runs once."""
+        logger.info("Drawing the initial weights.")
+        initialise = jax.jit(self._initialise, compiler_options={"xla_backend_optimization_level": 0})
+        return jax.device_get(initialise(jax.device_put(seed, jax.local_devices(backend="cpu")[0])))
 
     def request(self, recipe: Recipe, buckets: list[Bucket]) -> None:
         """Starts on `buckets`, in order, after all earlier requests."""

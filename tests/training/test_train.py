@@ -22,7 +22,7 @@ def get_config():
         width=8, set_heads=1, graph_heads=1, column_latents=2, node_latents=2, global_nodes=1, refinement_blocks=0,
         icl_layers=1, expansion=1, scale_by_key_count=False,
     )
-    bucket = Bucket(1, 2, min_nodes=24, nodes=32, min_columns=3, columns=4, min_degree=2, max_degree=4, edges=128)
+    bucket = Bucket(1, 2, min_nodes=24, nodes=32, min_columns=2, columns=4, min_degree=2, max_degree=4, edges=128)
     first = replace(stage1.PAPER, model=model, buckets=(bucket,), num_steps=3, batch_size=7, remat=False)
     return to_config(replace(first, stage=2, num_steps=2), stage1=first)
 """

@@ -55,5 +55,5 @@ def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds) -> jax
         return (scores, blend + jnp.exp(log_weight - log_total) * (held_out - blend), log_total), None
 
     observed = folds.targets.sum(1) / jnp.maximum(folds.fitted.sum(1, keepdims=True), 1)
-    start = jnp.zeros_like(folds.targets), jnp.zeros_like(observed), jnp.float32(-jnp.inf)
+    start: tuple[jax.Array, ...] = jnp.zeros_like(folds.targets), jnp.zeros_like(observed), jnp.float32(-jnp.inf)
     return jax.lax.scan(boost, start, (cuts, sketches))[0][1] * column_mask.any()

@@ -44,7 +44,9 @@ def embed(dice: Dice, sources: jax.Array, node_mask: jax.Array, column_mask: jax
     embedding += dice.log_uniform(0.01, 0.35) * noise * column_mask
 
     rescaled = embedding * jnp.exp(dice.uniform(0.05, 0.5) * row_noise)
-    return jnp.where(dice.coin(), unit_rows(embedding) * jnp.sqrt(width), rescaled)
+    # A unit row of one column is a sign. Rounding noise in it would count as distinct values.
+    on_sphere = jnp.where(width == 1, jnp.sign(embedding), unit_rows(embedding) * jnp.sqrt(width))
+    return jnp.where(dice.coin(), on_sphere, rescaled)
 
 
 def orthonormal_rows(rows: jax.Array) -> jax.Array:
