@@ -1,0 +1,51 @@
+"""Runs the commands and the README's examples from a built wheel, outside the checkout."""
+
+import os
+import pathlib
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+ROOT = pathlib.Path(__file__).parents[1]
+README = (ROOT / "README.md").read_text()
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("user")
+    source = shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "runs"))
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, source], check=True)
+    subprocess.run([*pip, "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl")], check=True)
+    shutil.move(source / "examples", folder)
+    shutil.rmtree(source)
+    return folder
+
+
+def python(folder, *arguments):
+    environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_the_readmes_examples_run(folder):
+    command = re.search(r"^python (-m ephris_jax.predict .*?)\n```", README, re.M | re.S)[1]
+    python(folder, *command.replace("\\\n", "").split())
+    code = re.search(r"```python\n(.*?)```", README, re.S)[1]
+    checks = "import ephris_jax; print(ephris_jax.__file__); print(nodes.prediction.to_csv())"
+    origin, *predictions = python(folder, "-c", code + checks).split("\n", 2)[::2]
+    assert origin.startswith(str(folder / "site"))
+    from_python = predictions[0].strip().splitlines()
+    from_command = [",".join(line.split(",")[:2]) for line in (folder / "out.csv").read_text().splitlines()[1:]]
+    assert sum(a == b for a, b in zip(from_python, from_command, strict=True)) > 0.9 * len(from_command)
+
+
+def test_tiny_trains_and_eval_reads_its_workdir(folder):
+    train = "--config=configs/stage1.py:tiny", "--config.num_steps=2", "--workdir=w"
+    assert "Stage 1 is finished" in python(folder, "-m", "ephris_jax.train", *train)
+    assert "digits" in python(folder, "-m", "ephris_jax.eval", "--checkpoint=w", "--seeds=1")
+    assert (folder / "results" / "report.html").stat().st_size > 1000
