@@ -74,7 +74,7 @@ def restore(folder: epath.Path) -> Checkpoint | None:
         path = _step_path(folder, step)
         try:
             return _read(path)
-        except EphrisError:
+        except (EphrisError, MemoryError, PermissionError, TimeoutError, ConnectionError):
             raise
         except Exception as error:  # Orbax, TensorStore and JSON each have their own ways to fail
             logger.warning("The checkpoint %s is damaged (%s); trying the one before.", path, type(error).__name__)

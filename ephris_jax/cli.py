@@ -1,5 +1,7 @@
 """What the three commands share: help that lists their own flags, and errors of one line."""
 
+import os
+import re
 import sys
 from collections.abc import Callable
 
@@ -23,7 +25,12 @@ def _parse_flags(argv: list[str]) -> list[str]:
         print(sys.modules["__main__"].__doc__, flags.FLAGS.main_module_help(), sep="\n")
         sys.exit(0)
     logging.set_verbosity(logging.WARNING)  # JAX reports each back end that it does not find
-    program, *extra = flags.FLAGS(argv)
+    program, *extra = flags.FLAGS([_expand_home(argument) for argument in argv])
     if extra:
         raise EphrisError(f"unexpected argument {extra[0]!r}; flags are written --name=value")
     return [program]
+
+
+def _expand_home(argument: str) -> str:
+    """Shells leave the ~ of --name=~/path alone."""
+    return re.sub(r"(?<=[=,])~(?=/)", lambda _: os.path.expanduser("~"), argument)

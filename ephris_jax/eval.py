@@ -74,12 +74,12 @@ def main() -> None:
     enable_cache()
     baselines = baseline_methods(_BASELINES.value, _DRAWS.value)
     models = checkpoint_methods([each for each in _CHECKPOINT.value if each != "none"])
-    data_dir = Path(_DATA_DIR.value or platformdirs.user_cache_path("ephris_jax") / "datasets").expanduser()
+    data_dir = Path(_DATA_DIR.value or platformdirs.user_cache_path("ephris_jax") / "datasets")
     graphs = load_graphs(_DATASETS.value, _HYPERGRAPH.value, data_dir)
     if _NODES.value:
         graphs.append(load_tables(_NODES.value, _EDGES.value, TableOptions(**given)))
     seeds = _SEEDS.value or (5 if graphs else 2)
-    evaluate(graphs or example_graphs(), models + baselines, Path(_OUTPUT.value).expanduser(), seeds, _SPLITS.value)
+    evaluate(graphs or example_graphs(), models + baselines, Path(_OUTPUT.value), seeds, _SPLITS.value)
 
 
 if __name__ == "__main__":

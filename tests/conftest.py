@@ -15,6 +15,15 @@ def _compile_quickly(tmp_path_factory):
     jax.config.update("jax_compilation_cache_dir", str(cache))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _unload_programs():
+    """Hundreds of loaded programs would use up the process's memory mappings."""
+    import jax
+
+    yield
+    jax.clear_caches()
+
+
 # Read when JAX and BLAS start, so they cannot wait for a fixture.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -16,7 +16,9 @@ README = (ROOT / "README.md").read_text()
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
-    source = shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "runs"))
+    source = shutil.copytree(
+        ROOT, folder / "source", symlinks=True, ignore=shutil.ignore_patterns(".*", "build", "runs")
+    )
     pip = [sys.executable, "-m", "pip", "--quiet"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", folder, source], check=True)
     subprocess.run([*pip, "install", "--no-deps", "--target", folder / "site", *folder.glob("*.whl")], check=True)

@@ -19,7 +19,7 @@ def load_graphs(requests: Sequence[str], expansions: Sequence[str], data_dir: Pa
         raise EphrisError(f"--hypergraph takes clique, incidence or both, not {','.join(expansions)!r}")
     graphs = []
     for request in requests:
-        path = Path(request).expanduser()
+        path = Path(request)
         if request not in CATALOGUE and not path.is_file():
             raise EphrisError(f"{request!r} is neither a file nor one of the public data sets: {', '.join(CATALOGUE)}")
         arrays = load_public(request, data_dir) if request in CATALOGUE else read_arrays(path)

@@ -35,7 +35,7 @@ def read_context(graph: HeldGraph, indices: Any, labels: Any) -> Context:
         if labels is None or indices is None:
             raise EphrisError("pass context_indices and context_labels to say which nodes are labelled")
 
-    if isinstance(labels, Mapping) or (indices is None and not per_node and _is_keyed_series(graph, labels)):
+    if isinstance(labels, Mapping) or (not per_node and _is_keyed_series(graph, labels, indices)):
         pairs = dict(labels.items())
         rows, values = graph.rows(list(pairs), "context_labels"), objects(list(pairs.values()))
         if indices is not None:
@@ -56,9 +56,8 @@ def read_context(graph: HeldGraph, indices: Any, labels: Any) -> Context:
     known = known[np.argsort(rows[known])]
     classes = np.array(found) if len(set(map(type, found))) == 1 and np.isscalar(found[0]) else objects(found)
     rows, values = rows[known], values[known]
-    # A column of numbers that the user chose may equal the labels and still be a feature, so its name must agree.
-    # Nobody chose the attributes of a NetworkX graph.
-    any_name = isinstance(values[0], str) or (graph.keyed_answers and len(rows) >= 8)
+    # A column of numbers may equal a few labels by chance. Nobody chose the attributes of a NetworkX graph.
+    any_name = isinstance(values[0], str) or len(rows) >= (8 if graph.keyed_answers else 30)
     suspects = [own for own in columns if any_name or own.lower() in _LABEL_NAMES]
     copies = {own for own in suspects if _holds(np.asarray(columns[own])[rows], values)} | (
         columns.keys() & {str(name)}
@@ -66,9 +65,21 @@ def read_context(graph: HeldGraph, indices: Any, labels: Any) -> Context:
     return Context(rows, codes[known], classes, sorted(copies))
 
 
-def _is_keyed_series(graph: HeldGraph, labels: Any) -> bool:
+def _is_keyed_series(graph: HeldGraph, labels: Any, indices: Any) -> bool:
+    if indices is not None:
+        rows = _rows_by_index(graph, labels)
+        return rows is not None and bool(np.isin(_context_rows(graph, indices)[0], rows).all())
     has_rows = isinstance(graph.nodes, dict) or len(labels) != graph.num_nodes
     return hasattr(labels, "iloc") and labels.ndim == 1 and has_rows
+
+
+def _rows_by_index(graph: HeldGraph, series: Any) -> np.ndarray | None:
+    """The nodes that a Series names, if it has an index of its own and the graph has named columns or nodes."""
+    if not (hasattr(series, "iloc") and series.ndim == 1 and isinstance(graph.nodes, dict)):
+        return None
+    index = series.index.tolist()
+    named = index != list(range(len(index))) and set(index) <= set(graph.keys or range(graph.num_nodes))
+    return graph.rows(index, "the index") if named and len(set(index)) == len(index) else None
 
 
 def _context_rows(graph: HeldGraph, indices: Any) -> tuple[np.ndarray, bool]:
@@ -79,7 +90,8 @@ def _context_rows(graph: HeldGraph, indices: Any) -> tuple[np.ndarray, bool]:
     if len(array) and all(isinstance(value, bool | np.bool_) for value in array):
         if len(array) != graph.num_nodes:
             raise EphrisError(f"the context mask has {len(array):,} entries, but there are {graph.num_nodes:,} nodes")
-        return np.flatnonzero(array), True
+        rows = _rows_by_index(graph, indices)
+        return np.flatnonzero(array) if rows is None else rows[array.astype(bool)], True
     rows = graph.rows(array.tolist(), "context_indices")
     if (repeats := np.flatnonzero(np.bincount(rows) > 1)).size:
         nodes = repeats if graph.keys is None else [graph.keys[row] for row in repeats.tolist()]

@@ -165,10 +165,10 @@ def _index_keys(index: Any) -> list[Any] | None:
 
 def _count_nodes(edges: Any) -> int:
     array = to_array([] if edges is None else edges)
-    if sp.issparse(array):
+    if sp.issparse(array) or (array.ndim == 2 and array.shape[0] == array.shape[1] > 2):
         return array.shape[0]
     if not array.size or array.dtype.kind not in "iu":
-        raise EphrisError("x=None needs edges given as row numbers or as a sparse matrix")
+        raise EphrisError("x=None needs edges given as row numbers or as an adjacency matrix")
     return int(array.max()) + 1
 
 

@@ -36,6 +36,7 @@ def scale_robust(table: Array, real: Array) -> Columns:
     rank, _, levels = _rank(table, seen)
     count = seen.sum(0)
     share = xp.where(seen, (rank + 0.5) / xp.maximum(count, 1), 0.5).astype(xp.float32)
+    share = xp.minimum(share, 1 - 2**-24)  # the top rank among millions rounds to 1
     scores = (scipy.special if xp is np else jax.scipy.special).ndtri(share)
     kinds = xp.where(2 * levels <= xp.maximum(count, 4), _kind(levels), NUMERIC)
     return Columns(xp.clip(standardise(scores, seen) * (levels > 1), -6, 6).astype(xp.float32), kinds)

@@ -49,13 +49,14 @@ def _separate(features: NodeFeatures) -> tuple[np.ndarray, np.ndarray, sp.csr_ar
     sparse.sum_duplicates()
     sparse.eliminate_zeros()
     crowded = 2 * np.bincount(sparse.indices, minlength=sparse.shape[1]) >= len(table)
-    crowded[sparse.indices[~np.isfinite(sparse.data) | (sparse.data < 0)]] = True
+    # A few columns with signs or gaps are a table's. Many are hashed words, and must stay sparse.
+    unlike_counts = np.unique(sparse.indices[~np.isfinite(sparse.data) | (sparse.data < 0)])
+    crowded[unlike_counts] |= len(unlike_counts) <= _MOST_TABLE_COLUMNS
     if crowded.any():
-        # Signed sparse columns are rare; beyond a table's worth of them they stay words.
-        crowded &= np.cumsum(crowded) <= 4096
         table = np.hstack([table, sparse[:, crowded].toarray()])
         categorical, sparse = np.pad(categorical, (0, crowded.sum())), sparse[:, ~crowded]
-        sparse.data = np.nan_to_num(sparse.data, posinf=0, neginf=0)
+    sparse.data[~np.isfinite(sparse.data)] = 0
+    sparse.eliminate_zeros()
 
     floor = table.min(0)
     raised = table != floor

@@ -1,7 +1,6 @@
 """Runs a model on one graph: arrays in, log-probabilities out."""
 
 import dataclasses
-import functools
 
 import flax.errors
 import jax
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 
-from ephris_jax.compilation import enable_cache, padded_size
+from ephris_jax.compilation import enable_cache, padded_size, run_compiled
 from ephris_jax.errors import EphrisError
 from ephris_jax.features.inputs import Inputs
 from ephris_jax.features.nodes import NodeFeatures
@@ -20,16 +19,6 @@ from ephris_jax.inference.class_codes import class_codes, decode
 from ephris_jax.model.hints import Views, build_views, compute_hints
 from ephris_jax.model.network import Ephris
 from ephris_jax.weights import Model
-
-_jit = functools.partial(
-    jax.jit,
-    compiler_options={
-        "xla_cpu_enable_concurrency_optimized_scheduler": False,  # it doubles the peak memory
-        "xla_gpu_enable_dynamic_slice_fusion": False,  # it can hand cuBLAS a product that it rejects
-    },
-)
-_build_views = _jit(build_views, static_argnums=2)
-_compute_hints = _jit(compute_hints, static_argnums=4)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +70,9 @@ class Predictor:
         arrays = _pad(table, nodes, room), _pad(kinds.astype(np.int32), room), *masks, linear
         with jax.default_device(self._device):
             inputs, edges = Inputs(*jax.device_put(arrays)), EdgeList.from_csr(adjacency, nodes)
-            return PreparedGraph(size, inputs, edges, _build_views(inputs, edges, width) if config.hints else None)
+            return PreparedGraph(
+                size, inputs, edges, run_compiled(build_views, inputs, edges, width=width) if config.hints else None
+            )
 
     def predict(
         self,
@@ -101,9 +92,18 @@ class Predictor:
             with jax.default_device(self._device):
                 if graph.views is not None:
                     room = padded_size(num_classes, steps=2)
-                    hints = _compute_hints(graph.views, graph.edges, graph.inputs.node_mask, labels, room)
-                log_proba, states = _run(
-                    self._network, embeddings, self._params, graph.inputs, graph.edges, labels, hints
+                    hints = run_compiled(
+                        compute_hints, graph.views, graph.edges, graph.inputs.node_mask, labels, num_classes=room
+                    )
+                log_proba, states = run_compiled(
+                    _run,
+                    self._params,
+                    graph.inputs,
+                    graph.edges,
+                    labels,
+                    hints,
+                    network=self._network,
+                    embeddings=embeddings,
                 )
             return np.asarray(log_proba)[:count], states
 
@@ -114,15 +114,16 @@ class Predictor:
             codes = class_codes(num_classes, self.model.config.class_slots, self._seed)
             passes = [run(code[context_classes]) for code in codes]
             log_proba, states = decode(np.stack([log_proba for log_proba, _ in passes]), codes), passes[0][1]
+        if np.isnan(log_proba).any():
+            raise EphrisError("the network's answer is not a number; the checkpoint's weights may have diverged")
         return Answer(log_proba, None if states is None else np.array(states)[:count])
 
     def _check_fits(self, size: memory.Size) -> None:
         memory.check_fits(self.model.config, size, self._network.dtype.itemsize, self._device)
 
 
-@functools.partial(_jit, static_argnums=(0, 1))
 def _run(
-    network: Ephris, embeddings: bool, params: dict, inputs: Inputs, edges: EdgeList, labels: jax.Array, hints: Hints
+    params: dict, inputs: Inputs, edges: EdgeList, labels: jax.Array, hints: Hints, network: Ephris, embeddings: bool
 ) -> tuple[jax.Array, jax.Array | None]:
     try:
         output = network.bind({"params": params})(inputs.task(network.config, edges, labels, hints))

@@ -95,3 +95,12 @@ def test_a_number_among_many_flags_stays_a_column(table, words):
 @pytest.mark.parametrize("matrix", [np.zeros((9, 0)), np.ones((9, 3)), np.full((9, 2), np.nan), np.eye(50)])
 def test_features_without_information_leave_no_column(matrix):
     assert robust(matrix).shape == (len(matrix), 0)
+
+
+def test_many_signed_sparse_columns_stay_words_even_with_a_gap():
+    hashed = sp.random_array((ROWS, 600), density=0.03, format="csr", rng=0)
+    hashed.data -= 0.5
+    hashed.data[5] = np.nan
+    columns, linear = preprocess_robust(NodeFeatures.from_matrix(hashed), 16, 64)
+    assert columns.values.shape == (ROWS, 16)
+    assert np.isfinite(linear).all()

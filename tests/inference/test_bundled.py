@@ -64,7 +64,9 @@ def test_the_order_of_the_nodes_does_not_matter(ask, noise):
     labels, order = (x[:, 0] + x[::-1, 1] > 0).astype(int), np.random.default_rng(1).permutation(NODES)
     expected = ask(x, edges, labels)
     np.testing.assert_array_equal(ask(x, edges, labels), expected)
-    np.testing.assert_allclose(ask(x[order], np.argsort(order)[edges], labels[order], KNOWN[order]), expected[order], atol=5e-3)
+    np.testing.assert_allclose(
+        ask(x[order], np.argsort(order)[edges], labels[order], KNOWN[order]), expected[order], atol=5e-3
+    )
 
 
 def test_a_graph_that_cannot_fit_is_refused_with_the_figures(ask, monkeypatch):

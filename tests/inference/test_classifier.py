@@ -241,3 +241,12 @@ def test_embeddings_tell_the_classes_apart(bundled):
     embeddings = bundled.embed(SIGNAL, ALIKE, **HALF)[100:]
     centres = np.stack([embeddings[label::2].mean(axis=0) for label in (0, 1)])
     assert (np.linalg.norm(embeddings[:, None] - centres, axis=2).argmin(axis=1) == TRUTH[100:]).mean() > 0.9
+
+
+@pytest.mark.parametrize("indices", [None, ["c", "d"], "mask"])
+def test_a_series_is_matched_by_its_index(classifier, seen, indices):
+    x = pd.DataFrame({"size": [1.0, 2.0, 3.0, 4.0]}, index=list("abcd"))
+    labels = pd.Series({"d": "D", "c": "C", "b": None, "a": None})
+    indices, labels = (labels.notna(), labels) if indices == "mask" else (indices, labels.dropna())
+    classifier.predict(x, context_indices=indices, context_labels=labels)
+    assert seen.context == {2: 0, 3: 1}

@@ -37,7 +37,8 @@ def compute_hints(views: Views, graph: Graph, node_mask: jax.Array, classes: jax
     linear, leverage = jax.lax.map(lambda design: ridge(design, labels, counted), views.designs)
     one_hop, two_hops = count_labels(graph, labels)
     others_shares = (labels.sum(0) - labels) / jnp.maximum(context.sum() - context, 1)[:, None]
-    trees = jax.vmap(boosted_trees, (None, 0, None))(views.table, views.table_mask, counted_folds)
+    priority = views.rank.astype(jnp.uint32) * jnp.uint32(0x9E3779B9) / 2.0**32  # spread evenly over the ranks
+    trees = jax.vmap(boosted_trees, (None, 0, None, None))(views.table, views.table_mask, counted_folds, priority)
     scores = [
         *linear,
         _excess(one_hop, others_shares, 1.0),

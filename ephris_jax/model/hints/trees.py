@@ -11,11 +11,14 @@ _MOST_ROWS = 8192
 _SKETCH_WIDTH = 3
 
 
-def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds) -> jax.Array:
-    """Out-of-fold class scores [N, C] from the columns of `table` [N, T] that `column_mask` allows."""
+def boosted_trees(table: jax.Array, column_mask: jax.Array, folds: Folds, priority: jax.Array) -> jax.Array:
+    """Out-of-fold class scores [N, C] from the columns of `table` [N, T] that `column_mask` allows.
+
+    A large graph's trees are fitted on the labelled nodes of highest `priority` [N], a number between 0 and 1.
+    """
     num_nodes, _, num_classes = folds.targets.shape
     is_fitted = folds.fitted.any(1)
-    rows = jnp.argsort(~is_fitted)[:_MOST_ROWS] if num_nodes > _MOST_ROWS else jnp.arange(num_nodes)
+    rows = jnp.argsort(-priority - is_fitted)[:_MOST_ROWS] if num_nodes > _MOST_ROWS else jnp.arange(num_nodes)
     sample, fitted, targets = table[rows], folds.fitted[rows][..., None], folds.targets[rows]
     allowed = jnp.argsort(~column_mask)
     num_cuts = max(96, 3 * len(column_mask))
