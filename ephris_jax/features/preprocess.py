@@ -12,7 +12,7 @@ from ephris_jax.features.reduction import host_components
 
 _MOST_SPARSE_COLUMNS = 32  # more than this many mostly constant columns are read as word counts
 _MOST_TABLE_COLUMNS = 256
-_CELLS_PER_PIECE = 1 << 20
+_CELLS_PER_PIECE = 1 << 17
 
 
 def preprocess_paper(features: NodeFeatures) -> Columns:
