@@ -84,7 +84,8 @@ def test_sizes_and_context_shares_span_their_ranges():
 
 
 def test_propagation_gives_a_range_of_homophily():
-    values = [homophily(sample) for sample in samples()]
+    # Strong homophily is rare in this prior, so its tail needs more graphs.
+    values = [homophily(sample) for sample in samples(count=400)]
     assert min(values) < -0.05 and max(values) > 0.4
     assert abs(np.mean([homophily(sample) for sample in samples(BUCKET, ABLATED)])) < 0.02
 
