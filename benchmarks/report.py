@@ -77,5 +77,5 @@ def plot(results: Results, path: Path) -> None:
         axes.set(title=title, xlabel="nodes x columns")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("seconds")
-    figure.axes[0].legend()
+    figure.axes[1].legend()
     figure.savefig(path, dpi=110)
