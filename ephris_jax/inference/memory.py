@@ -28,8 +28,8 @@ def hint_width(num_nodes: int) -> int:
 
 
 def needed_bytes(config: ModelConfig, size: Size, item_size: int) -> int:
-    """The arrays that chunking cannot shrink. The factors follow the compiler's figures for a million nodes."""
-    per_node = size.columns * (config.width * item_size + 12) + 32 * config.node_width
+    """The arrays that chunking cannot shrink. The factors are fitted to measured peaks at millions of nodes."""
+    per_node = size.columns * (config.width * item_size + 12) + config.node_width * (18 + 8 * item_size)
     if config.hints:
         per_node += 40 * hint_width(size.nodes) + 14 * size.classes * config.class_width
     return size.nodes * per_node + size.edges * (8 + 8 * config.graph_heads + config.node_width // 2)
