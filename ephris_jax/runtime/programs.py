@@ -27,12 +27,12 @@ from ephris_jax.runtime.program_store import ProgramStore
 _OPTIONS: dict[str, Any] = {
     "xla_gpu_enable_dynamic_slice_fusion": False,  # it can hand cuBLAS a product that it rejects (JAX 0.11.2)
 }
-_PREDICTION_OPTIONS = _OPTIONS | {
+LONG_RUN_OPTIONS = _OPTIONS | {
     "xla_cpu_enable_concurrency_optimized_scheduler": False,  # it doubles the peak memory
     "xla_cpu_prefer_vector_width": 512,  # where the processor has such vectors
 }
 # These nearly halve the compilation on a CPU. A small program runs as fast; a large one is far slower.
-_SMALL_PROGRAM_OPTIONS = _PREDICTION_OPTIONS | {
+_SMALL_PROGRAM_OPTIONS = LONG_RUN_OPTIONS | {
     "xla_cpu_use_fusion_emitters": False,
     "xla_llvm_disable_expensive_passes": True,
     "xla_backend_optimization_level": 1,
@@ -66,7 +66,7 @@ def compiler_options(device: jax.Device, arguments: Any) -> dict[str, Any]:
     shapes = [leaf.shape for leaf in jax.tree.leaves(arguments)]
     longest, numbers = max(max(shape, default=0) for shape in shapes), sum(map(math.prod, shapes))
     is_small = longest <= _MOST_ROWS_OF_A_SMALL_PROGRAM and numbers <= _MOST_NUMBERS_OF_A_SMALL_PROGRAM
-    return _SMALL_PROGRAM_OPTIONS if is_small and device.platform == "cpu" else _PREDICTION_OPTIONS
+    return _SMALL_PROGRAM_OPTIONS if is_small and device.platform == "cpu" else LONG_RUN_OPTIONS
 
 
 def configure_training_process() -> None:

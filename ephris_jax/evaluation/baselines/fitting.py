@@ -16,7 +16,7 @@ from ephris_jax.evaluation.baselines.layers import GraphModule, Matrix, Settings
 from ephris_jax.evaluation.baselines.networks import ARCHITECTURES, UNDECAYED
 from ephris_jax.evaluation.baselines.operators import SparseMatrix
 from ephris_jax.graph import Amounts, Graph, Target
-from ephris_jax.runtime.programs import compiler_options
+from ephris_jax.runtime.programs import LONG_RUN_OPTIONS
 
 MAX_EPOCHS = 2500
 
@@ -36,9 +36,10 @@ class NetworkLearner:
         network, normalise = ARCHITECTURES[name]
         self._x = SparseMatrix.from_scipy(matrix) if sp.issparse(matrix) else jnp.asarray(matrix)
         self._operator = SparseMatrix.from_scipy(normalise(graph.adjacency))
-        options = compiler_options(jax.devices()[0], jax.ShapeDtypeStruct((graph.num_nodes,), int))
         # The programs end with this learner: they are specific to a graph, and a long search would pile up thousands.
-        self._fit = jax.jit(functools.partial(_fit, network), static_argnames="outputs", compiler_options=options)
+        self._fit = jax.jit(
+            functools.partial(_fit, network), static_argnames="outputs", compiler_options=LONG_RUN_OPTIONS
+        )
 
     def fit(self, choices: Mapping[str, Any], context: Target, validation: Any, seed: int) -> np.ndarray:
         """[N, C] log-probabilities, or [N, 1] amounts, at the best epoch."""
