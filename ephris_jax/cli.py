@@ -1,5 +1,6 @@
 """What the three commands share: help that lists their own flags, and errors of one line."""
 
+import gc
 import os
 import re
 import sys
@@ -23,6 +24,8 @@ def run(main: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         sys.stdout.flush()
         os._exit(_INTERRUPTED)  # an ordinary exit would wait for the computation that was under way
+    finally:
+        gc.freeze()  # collecting JAX's objects would hold up the exit by a fifth of a second
 
 
 def _parse_flags(argv: list[str]) -> list[str]:

@@ -12,5 +12,9 @@ def without_collection() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # what the host program froze stays so
+            # Together these make the new objects old, or the next two collections would visit each of them.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()

@@ -12,6 +12,7 @@ from ephris_jax.ops.kernels import call_lapack
 
 _DAMPING = 1e-3
 _ROWS_IN_CACHE = 1024
+_MOST_LAPACK_ROWS = 64
 
 
 def exact_products() -> contextlib.AbstractContextManager:
@@ -21,9 +22,11 @@ def exact_products() -> contextlib.AbstractContextManager:
 
 def whitener(matrix: Array, ridge: Array) -> Array:
     """The upper triangular W for which W @ W.T inverts `matrix` plus `ridge` on its diagonal."""
-    xp = namespace(matrix)
-    matrix = matrix + ridge * xp.eye(len(matrix), dtype=np.float32)
-    return _whiten_on_host(matrix) if xp is np else call_lapack(_whiten_on_device, matrix)
+    if namespace(matrix) is np:
+        matrix = matrix.copy()
+        matrix[np.diag_indices_from(matrix)] += ridge
+        return _whiten_on_host(matrix)
+    return call_lapack(_whiten_on_device, matrix + ridge * jnp.eye(len(matrix), dtype=np.float32))
 
 
 def whitened_lengths(rows: Array, factor: Array) -> Array:
@@ -43,7 +46,15 @@ def orthonormalise(columns: Array) -> Array:
 
 
 def _whiten_on_host(matrix: np.ndarray) -> np.ndarray:
-    return scipy.linalg.lapack.strtri(scipy.linalg.cholesky(matrix, check_finite=False))[0]
+    """By halves, through the Schur complement. SciPy's LAPACK calls hold Python's lock, and matrix products do not."""
+    if len(matrix) <= _MOST_LAPACK_ROWS:
+        return scipy.linalg.lapack.strtri(scipy.linalg.cholesky(matrix, check_finite=False))[0]
+    half, factor = len(matrix) // 2, np.zeros_like(matrix)
+    first = factor[:half, :half] = _whiten_on_host(matrix[:half, :half])
+    coupling = first.T @ matrix[:half, half:]
+    second = factor[half:, half:] = _whiten_on_host(matrix[half:, half:] - coupling.T @ coupling)
+    factor[:half, half:] = -first @ coupling @ second
+    return factor
 
 
 def _whiten_on_device(matrix: jax.Array) -> jax.Array:

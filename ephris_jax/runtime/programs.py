@@ -20,6 +20,7 @@ import numpy as np
 import platformdirs
 from jax._src.config import persistent_cache_min_compile_time_secs
 from jax.experimental import serialize_executable
+from jaxlib.lapack import prepare_lapack_call
 
 from ephris_jax.runtime import jax_cache
 from ephris_jax.runtime.program_store import ProgramStore
@@ -94,7 +95,8 @@ def _program(
     key = hashlib.sha256((signature + _toolchain() + os.environ.get("XLA_FLAGS", "")).encode()).hexdigest()
     store = ProgramStore(_cache_folder())
     if stored := store.read(key):
-        _link_lapack()
+        # JAX links LAPACK when it first lowers a call of it. A stored program that calls it before then crashes.
+        prepare_lapack_call("potrf_ffi", np.dtype(np.float32))
         executable, argument_tree, result_tree = pickle.loads(stored)
         return serialize_executable.deserialize_and_load(
             executable, argument_tree, result_tree, device.client, [device]
@@ -106,12 +108,6 @@ def _program(
         program = jax.jit(fresh).lower(*structure.unflatten(shapes)).compile(options)
     store.write(key, pickle.dumps(serialize_executable.serialize(program)))
     return program
-
-
-@functools.cache
-def _link_lapack() -> None:
-    """JAX links LAPACK when it first lowers a call of it. A stored program that calls it before then crashes."""
-    jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype=np.float32))
 
 
 def _cache_folder() -> str:

@@ -23,9 +23,14 @@ def kernel_ridge(points: Array, targets: Array, fitted: Array, seeds: Array) -> 
         points = points - weight @ points[rows] / count
         lengths = squared_lengths(points)
         scale = _SHARPNESS / (2 * weight @ lengths[rows] / count + 1e-6)
-        exponents = points @ (2 * scale * points[rows]).T - scale * lengths[rows] - scale * lengths[:, None]
-        similarity = (xp.exp(exponents) + 1) * weight  # the constant is an intercept
-        factor = whitener(similarity[rows] * weight[:, None], np.float32(_PENALTY))
+        # With two more columns, one product gives the whole exponent, 2 x.y - |x|^2 - |y|^2.
+        ones = xp.ones_like(lengths)
+        left, right = xp.column_stack([points, lengths, ones]), xp.column_stack([2 * points, -ones, -lengths])
+        similarity = xp.exp(left @ (scale * right[rows]).T)
+        similarity += 1  # an intercept
+        among_fitted = similarity[rows]
+        among_fitted *= weight * weight[:, None]
+        factor = whitener(among_fitted, np.float32(_PENALTY))
         centred = (targets[rows] - weight @ targets[rows] / count) * weight[:, None]
         dual = factor @ (factor.T @ centred)
         scores = similarity @ dual
