@@ -71,7 +71,12 @@ class ClassStream(Layer):
             SHARE_GAIN * residuals,
             is_known,
         ]
-        state = self.start(jnp.concatenate([jnp.stack(per_class, -1), evidence], -1).astype(self.execution.dtype))
+        state = self.in_pieces(
+            lambda self, *inputs: self.start(jnp.concatenate(inputs, -1).astype(self.execution.dtype)),
+            jnp.stack(per_class, -1),
+            evidence,
+            size=self.execution.rows(evidence[0].size),
+        )
 
         slots = self.occupied_slots(present)
         by_slot = jnp.einsum("nce,cs->nse", self.to_slots(state), slots / jnp.sqrt(jnp.maximum(slots.sum(0), 1)))

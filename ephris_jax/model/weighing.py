@@ -9,12 +9,15 @@ A small network reads how well each hint agrees with the labels, and gives that 
 factors below bring each of its inputs to about unit size. Stored weights were trained with them.
 """
 
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from ephris_jax.model.layer import Layer, gelu
 from ephris_jax.ops.arrays import MASKED
+from ephris_jax.ops.chunks import sum_chunks
 from ephris_jax.ops.linalg import exact_products
 from ephris_jax.task import Task
 
@@ -65,7 +68,7 @@ class Weighing(Layer):
         mean = self.dense(evidence.shape[-1], gain=0.1, bias=0.15, name="prior_mean")(summary).astype(jnp.float32)
         unbounded = self.dense(evidence.shape[-1], gain=0.1, name="prior_precision")(summary).astype(jnp.float32)
         precision = jnp.exp(_MIDDLE_LOG_PRECISION + _LOG_PRECISION_REACH * jnp.tanh(unbounded / 3))
-        return _regress(evidence, labels, present, mean, precision), evidence
+        return _regress(evidence, labels, present, mean, precision, self.execution.rows(evidence[0].size)), evidence
 
 
 class LearnedHints(Layer):
@@ -108,19 +111,27 @@ def _log_sizes(labelled: jax.Array, classes: jax.Array, nodes: jax.Array) -> jax
 
 
 def _regress(
-    evidence: jax.Array, labels: jax.Array, present: jax.Array, mean: jax.Array, precision: jax.Array
+    evidence: jax.Array, labels: jax.Array, present: jax.Array, mean: jax.Array, precision: jax.Array, piece: int | None
 ) -> jax.Array:
-    """The logits after a few Newton steps on the weights, from the mean of their prior."""
-    counted, weights = labels.sum(1, keepdims=True), mean
+    """The logits after a few Newton steps on the weights, from the mean of their prior. It sums `piece` rows at once."""
+    weights = mean
     with exact_products():
         for _ in range(_NEWTON_STEPS):
-            probabilities = jax.nn.softmax(jnp.where(present, (evidence * weights).sum(-1), MASKED))
-            gradient = (evidence * (labels - counted * probabilities)[..., None]).sum((0, 1))
-            # Curvature from softened probabilities keeps a step short where the start is sure and wrong.
-            softened = (1 - _SOFTENING) * probabilities + _SOFTENING * present / present.sum()
-            softened = jax.lax.stop_gradient(softened)[..., None]
-            centred = (evidence - (softened * evidence).sum(1, keepdims=True)) * jnp.sqrt(softened * counted[..., None])
-            hessian = jnp.einsum("nci,ncj->ij", centred, centred)
+            derivatives = functools.partial(_likelihood_derivatives, weights, present)
+            gradient, hessian = sum_chunks(derivatives, evidence, labels, size=piece)
             hessian += jnp.diag(precision + _HESSIAN_DAMPING * jnp.diag(hessian))
             weights += jax.scipy.linalg.solve(hessian, gradient - precision * (weights - mean), assume_a="pos")
     return (evidence * weights).sum(-1)
+
+
+def _likelihood_derivatives(
+    weights: jax.Array, present: jax.Array, evidence: jax.Array, labels: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    counted = labels.sum(1, keepdims=True)
+    probabilities = jax.nn.softmax(jnp.where(present, (evidence * weights).sum(-1), MASKED))
+    gradient = (evidence * (labels - counted * probabilities)[..., None]).sum((0, 1))
+    # Curvature from softened probabilities keeps a step short where the start is sure and wrong.
+    softened = (1 - _SOFTENING) * probabilities + _SOFTENING * present / present.sum()
+    softened = jax.lax.stop_gradient(softened)[..., None]
+    centred = (evidence - (softened * evidence).sum(1, keepdims=True)) * jnp.sqrt(softened * counted[..., None])
+    return gradient, jnp.einsum("nci,ncj->ij", centred, centred)

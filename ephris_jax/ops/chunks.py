@@ -40,3 +40,17 @@ def map_chunks(function: Callable[..., Any], *arrays: jax.Array, size: int | Non
     if isinstance(results, jax.Array) and (results.shape, results.dtype) == (arrays[0].shape, arrays[0].dtype):
         return jax.lax.fori_loop(0, count, overwrite, arrays[0])
     return jax.lax.fori_loop(0, count, fill, results)
+
+
+def sum_chunks(function: Callable[..., Any], *arrays: jax.Array, size: int | None) -> Any:
+    """Equals `function(*arrays)` where that is a sum over the rows, to which a row of zeros adds nothing."""
+    length = len(arrays[0])
+    if size is None or length <= size:
+        return function(*arrays)
+
+    def part(index: jax.Array | int) -> Any:
+        rows = index * size + jnp.arange(size)
+        return function(*(jnp.take(array, rows, 0, mode="fill", fill_value=0) for array in arrays))
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(part, 0))
+    return jax.lax.fori_loop(0, -(-length // size), lambda index, sums: jax.tree.map(jnp.add, sums, part(index)), zeros)
