@@ -111,14 +111,19 @@ def _log_sizes(labelled: jax.Array, classes: jax.Array, nodes: jax.Array) -> jax
 
 
 def _regress(
-    evidence: jax.Array, labels: jax.Array, present: jax.Array, mean: jax.Array, precision: jax.Array, piece: int | None
+    evidence: jax.Array,
+    labels: jax.Array,
+    present: jax.Array,
+    mean: jax.Array,
+    precision: jax.Array,
+    rows_per_piece: int | None,
 ) -> jax.Array:
-    """The logits after a few Newton steps on the weights, from the mean of their prior. It sums `piece` rows at once."""
+    """The logits after a few Newton steps on the weights, from the mean of their prior."""
     weights = mean
     with exact_products():
         for _ in range(_NEWTON_STEPS):
             derivatives = functools.partial(_likelihood_derivatives, weights, present)
-            gradient, hessian = sum_chunks(derivatives, evidence, labels, size=piece)
+            gradient, hessian = sum_chunks(derivatives, evidence, labels, size=rows_per_piece)
             hessian += jnp.diag(precision + _HESSIAN_DAMPING * jnp.diag(hessian))
             weights += jax.scipy.linalg.solve(hessian, gradient - precision * (weights - mean), assume_a="pos")
     return (evidence * weights).sum(-1)
