@@ -198,6 +198,12 @@ class Graph:
     def adjacency(self) -> sp.csr_array:
         return self.edges.adjacency(self.num_nodes)
 
+    def with_features(self, features: Features) -> "Graph":
+        """Other columns for the same nodes. The adjacency is shared, and not built again."""
+        graph = dataclasses.replace(self, features=features)
+        vars(graph)["adjacency"] = self.adjacency
+        return graph
+
     def answered(self, context: np.ndarray) -> np.ndarray:
         """[N] bool: the listed nodes that have the type of some row of the `context`."""
         is_listed = np.arange(self.num_nodes) < self.num_listed_nodes

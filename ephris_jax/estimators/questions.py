@@ -80,7 +80,8 @@ def takes_a_labelled_graph(answer: Callable[[Any, Question], Any]) -> Callable[.
         hyperedges: Any = None,
         expansion: str = "clique",
     ) -> Any:
-        options = _options_among(locals())
+        arguments = locals()
+        options = _given_options({field.name: arguments[field.name] for field in dataclasses.fields(ObjectOptions)})
         asked = self._ask(x, edge_index, options, context_indices, context_labels, class_shares, exact_labels)
         if isinstance(asked, Question):
             return answer(self, asked)
@@ -92,32 +93,9 @@ def takes_a_labelled_graph(answer: Callable[[Any, Question], Any]) -> Callable[.
 
 
 class GraphEstimator(Estimator):
-    def prepare_graph(
-        self,
-        x: Any,
-        edge_index: Any = None,
-        *,
-        columns: Any = None,
-        ignore: Any = None,
-        categorical: Any = None,
-        text: Any = None,
-        decimal: str | None = None,
-        date_order: str | None = None,
-        id: Any = None,
-        source: Any = None,
-        target: Any = None,
-        same_kind: bool | None = None,
-        other_kind: Any = None,
-        edge_features: Any = None,
-        edge_types: Any = None,
-        node_types: Any = None,
-        node_type: Any = None,
-        directed: bool = False,
-        hyperedges: Any = None,
-        expansion: str = "clique",
-    ) -> PreparedGraph:
-        """Does the work that needs no labels once, for use with many label sets. The parameters are `predict`'s."""
-        reader = open_objects(x, edge_index, _options_among(locals()))
+    def prepare_graph(self, x: Any, edge_index: Any = None, **options: Any) -> PreparedGraph:
+        """Does the work that needs no labels once, for many label sets. It takes `predict`'s keywords for a graph."""
+        reader = open_objects(x, edge_index, _given_options(options))
         encodings = self._encodings(reader.graph())
         encodings.get()
         return PreparedGraph(reader, encodings)
@@ -182,9 +160,8 @@ class GraphEstimator(Estimator):
             raise EphrisError(f"the labels are among the features; pass ignore=[{first_few(leaks)}] to prepare_graph")
 
 
-def _options_among(arguments: dict[str, Any]) -> ObjectOptions:
-    given = {field.name: arguments[field.name] for field in dataclasses.fields(ObjectOptions)}
-    return ObjectOptions(**{name: value for name, value in given.items() if value is not None})
+def _given_options(options: dict[str, Any]) -> ObjectOptions:
+    return ObjectOptions(**{name: value for name, value in options.items() if value is not None})
 
 
 def _any_given(options: ObjectOptions) -> bool:

@@ -60,6 +60,7 @@ class Ranking:
                 members = np.where(self._groups == best[:, None], effects * np.sign(size)[:, None], -np.inf)
                 speakers[piece, place] = np.where(scores[each, best] > least, members.argmax(1), -1)
                 scores[each, best] = 0
+        sizes *= self._surrogate.scale
         return _without_repeats(*self._described(rows, speakers.ravel(), sizes.ravel(), is_numeric))
 
     def _described(self, rows: np.ndarray, speakers: np.ndarray, sizes: np.ndarray, is_numeric: bool) -> np.ndarray:

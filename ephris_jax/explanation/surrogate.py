@@ -28,8 +28,8 @@ class Surrogate:
         if problem.reads_plain_graph:  # what it cannot read is no reason, however well it fits
             graph = dataclasses.replace(graph, edges=Edges(graph.edges.ends), node_types=None)
         outputs -= outputs.mean(0)
-        scale = abs(outputs).max() or 1
-        outputs /= scale
+        self.scale = abs(outputs).max() or 1  # the unit of its effects, since float32 could not hold every target's
+        outputs /= self.scale
 
         cells, edge_columns, sides = (
             Cells(with_node_type(graph, rows)),
@@ -52,7 +52,7 @@ class Surrogate:
         search = RuleSearch(np.hstack([label_free, *shares]), is_category, len(self._families[0].inputs))
         slopes: list[Rule] = [(shape,) for at in range(label_free.shape[1]) for shape in search.slope(at)]
         self._bins = search.bins
-        block_weights, self._rules, self.fit = _fit(blocks, slopes, search, outputs, scale)
+        block_weights, self._rules, self.fit = _fit(blocks, slopes, search, outputs)
 
         self._vote_weights, self._wide = block_weights[: len(self._votes)], []
         if components:
@@ -89,7 +89,7 @@ class Surrogate:
 
 
 def _fit(
-    blocks: list[np.ndarray], rules: list[Rule], search: RuleSearch, outputs: np.ndarray, scale: float
+    blocks: list[np.ndarray], rules: list[Rule], search: RuleSearch, outputs: np.ndarray
 ) -> tuple[list[np.ndarray], list[tuple[Rule, float, np.ndarray]], float]:
     """Each block's weights; the rules that are kept, with their means and weights; and the variance explained."""
     deviations = [np.sqrt(block.var(0).sum()) + 1e-9 for block in blocks]
@@ -109,7 +109,7 @@ def _fit(
         if not rounds_left or not search.bins or not (new := search.propose(residuals, variance, rules, effects)):
             break
         rules, penalties = rules + new, np.append(penalties, np.full(len(new), FIRST_PENALTY))
-    by_block = np.split(weights * scale, np.cumsum(widths, dtype=int))
+    by_block = np.split(weights, np.cumsum(widths, dtype=int))
     kept = [each for each in zip(rules, terms.mean(0), by_block[-1], strict=True) if each[2].any()]
     fit = 1 - (residuals**2).sum() / len(outputs) / variance if variance else 1.0
     return [own / deviation for own, deviation in zip(by_block, deviations, strict=False)], kept, float(fit)

@@ -67,7 +67,9 @@ class Ballots:
         """[N, G + 1], with a last column that marks the labelled nodes."""
         if isinstance(seen, Amounts):
             assert isinstance(self.target, Amounts)
-            scores = (seen.values - self.target.values.mean()) / (self.target.values.std() or 1)
+            unit = abs(self.target.values).max() or 1  # so that their squares fit in a float
+            known = self.target.values / unit
+            scores = (seen.values / unit - known.mean()) / (known.std() or 1)
             cast = np.column_stack([scores, -scores]).clip(0)
         else:
             cast = seen.codes[:, None] == np.arange(len(seen.classes))

@@ -32,7 +32,7 @@ class Inspection(NamedTuple):
     def apply(self, graph: Graph) -> Graph:
         """The graph without those features, and with their reasons among its roles."""
         if self.left_out:
-            graph = dataclasses.replace(graph, features=_without(graph.features, self.left_out))
+            graph = graph.with_features(_without(graph.features, self.left_out))
         if self.edges_left_out and graph.edges.features is not None:
             edges = dataclasses.replace(graph.edges, features=_without(graph.edges.features, self.edges_left_out))
             graph = dataclasses.replace(graph, edges=edges)
@@ -70,7 +70,8 @@ def _inspect_node_columns(graph: Graph, target: Target, labels: Labels, heeds_qu
     features, sample = graph.features, sample_rows(graph, labels)
     left_out = dict.fromkeys(echoes.made_from_neighbours(graph, labels, sample), "made from the neighbours' labels")
     reviewed = review.set_while_labelling(graph, labels, sample) if heeds_queries else review.NOTHING
-    copies, possible_copies = leaks.copies_of_target(features, target)
+    # A plain matrix has no named column that could have been passed as the label too.
+    copies, possible_copies = leaks.copies_of_target(features, target) if features.roles else ([], [])
     explained = {*left_out, *copies, *reviewed.unset}
     left_out = reviewed.left_out | left_out
     left_out |= dict.fromkeys(copies, "a copy of the label")

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ephris_jax.graph import Features, Graph, Labels, Target
 from ephris_jax.guards import leaks, review
 from ephris_jax.guards.sample import sample_rows
+from ephris_jax.ops.arrays import extremes_by_group
 
 _MOST_COLUMNS = 32  # of the edges, and of the nodes as witnesses
 _NO_OWNER = -1
@@ -32,11 +33,9 @@ def misleading(graph: Graph, target: Target, labels: Labels, heeds_queries: bool
         sparse=_words_at_ends(graph, of_edges.sparse),
         sparse_names=of_edges.sparse_names[words],
         words=of_edges.words[words],
-        roles={"": ""},
     )
     owners = np.r_[owners, np.full(table.shape[1] - len(owners), _NO_OWNER), of_edges.table.shape[1] + words]
-    summed_up = dataclasses.replace(graph, features=features)
-    vars(summed_up)["adjacency"] = graph.adjacency
+    summed_up = graph.with_features(features)
     found = dict.fromkeys(leaks.copies_of_target(features, target)[0], "a copy of the label")
     if heeds_queries:
         found = review.set_while_labelling(summed_up, labels, sample_rows(summed_up, labels)).left_out | found
@@ -53,9 +52,4 @@ def _words_at_ends(graph: Graph, counts: sp.csr_array) -> sp.csr_array:
 
 def _summaries(graph: Graph, column: np.ndarray) -> list[np.ndarray]:
     """[N] each: the least and the greatest value on the edges that a node starts, and on those that it ends."""
-    found = []
-    for ends in graph.edges.ends:
-        for extreme in (np.fmin, np.fmax):
-            found.append(np.full(graph.num_nodes, np.nan, column.dtype))
-            extreme.at(found[-1], ends, column)
-    return found
+    return [each for ends in graph.edges.ends for each in extremes_by_group(column, ends, graph.num_nodes)]

@@ -21,9 +21,7 @@ _MANY_VALUES, _MOST_COMPARED = 10, 16
 
 
 def copies_of_target(features: Features, target: Target) -> tuple[list[int], list[int]]:
-    """The named columns that equal the labels throughout the context: beyond doubt, and perhaps by chance."""
-    if not features.roles:
-        return [], []
+    """The columns that equal the labels throughout the context: beyond doubt, and perhaps by chance."""
     if isinstance(target, Labels):
         return _copies_of_classes(features, target)
     rows, values = target.rows[:_MOST_AMOUNTS], target.values[:_MOST_AMOUNTS, None]

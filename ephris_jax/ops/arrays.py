@@ -76,6 +76,14 @@ def codes_by_frequency(values: np.ndarray) -> np.ndarray:
     return np.argsort(np.argsort(-counts, kind="stable"))[codes]
 
 
+def extremes_by_group(values: np.ndarray, groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """[count] each: a group's least value and its greatest, or NaN where it has only gaps."""
+    least, greatest = np.full((2, count), np.nan, values.dtype)
+    np.fmin.at(least, groups, values)
+    np.fmax.at(greatest, groups, values)
+    return least, greatest
+
+
 def unit_rows(rows: Array) -> Array:
     return rows * rsqrt(squared_lengths(rows) + 1e-12)[..., None]
 

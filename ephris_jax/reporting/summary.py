@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ephris_jax.graph import Amounts, Features, Graph, Target
+from ephris_jax.readers.assembly import ADDED_NODE_NAME
 from ephris_jax.text import first_few, quoted
 
 _MOST_NAMES = 40
@@ -65,7 +66,7 @@ def _edge_notes(graph: Graph) -> Iterator[str]:
 
 
 def _describe_columns(title: str, features: Features) -> Iterator[str]:
-    yield f"{title}: {len(set(features.names.tolist())):,} used"
+    yield f"{title}: {len(set(features.names.tolist()) - {ADDED_NODE_NAME}):,} used"
     by_role = collections.defaultdict(list)
     for name, role in features.roles.items():
         by_role[role].append(name)

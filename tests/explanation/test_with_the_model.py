@@ -57,3 +57,15 @@ def test_a_networkx_graph_gets_reasons_by_node():
     firsts = [found.details[node][0] for node in graph if node not in known]
     assert np.mean([bool(reason.neighbours) and set(reason.neighbours) <= set(known) for reason in firsts]) > 0.9
     assert found.reasons["n1"][0] == str(found.details["n1"][0])
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_reasons_do_not_depend_on_the_targets_unit(nodes, unit):
+    edges = nodes.index.to_numpy()[np.random.default_rng(0).integers(COUNT, size=(COUNT, 2))]
+    plain, scaled = (
+        EphrisRegressor().explain(nodes[["age", "height"]], edges, context_labels=nodes.cost * each).details[1::2]
+        for each in (1, unit)
+    )
+    assert np.mean([own[0].column == "age" for own in scaled]) > 0.9
+    np.testing.assert_allclose([own[0].size / unit for own in scaled], [own[0].size for own in plain], atol=0.3)

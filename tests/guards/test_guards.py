@@ -2,11 +2,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from ephris_jax.errors import EphrisError
 from ephris_jax.graph import Edges, Features, Graph, Labels
-from ephris_jax.guards import check_target, inspect_columns
+from ephris_jax.guards import inspect_columns
 from ephris_jax.guards.variance import explained_share
-from ephris_jax.limits import MAX_CLASSES
 from ephris_jax.readers.objects import ObjectOptions, open_objects
 
 NODES = 1000
@@ -151,6 +149,29 @@ def test_a_column_left_out_keeps_its_name_and_gets_a_reason(reviewed):
     assert len(warnings) == 1 and "'days', 'note'" in warnings[0]
 
 
+@pytest.mark.parametrize(("queries", "left_out"), [(1, 0), (29, 0), (30, 3)])
+def test_a_few_empty_rows_take_no_column_from_a_score_on_hidden_labels(queries, left_out):
+    x = np.random.default_rng(0).normal(size=(200 + queries, 3))
+    x[200:] = np.nan
+    graph = Graph(Features.from_matrix(x), Edges(np.zeros((2, 0), np.int32)))
+    labels = Labels(np.arange(200), (x[:200, 0] > x[:200, 1]).astype(int), np.arange(2))
+    assert len(inspect_columns(graph, labels, among_labelled=True).left_out) == left_out
+
+
+@pytest.mark.parametrize("awaits_review", [True, False])
+def test_a_word_that_reviewers_added_to_the_edges_is_left_out(reviewed, random, awaits_review):
+    (x, truth, marked), ends = reviewed, random.integers(NODES, size=(2, 4 * NODES))
+    bearers = marked if awaits_review else (truth == 1) & (random.random(NODES) < 0.7)
+    notes = [
+        " ".join(f"w{word}" for word in words) + " chargeback" * int(bearers[source])
+        for source, words in zip(ends[0], random.integers(300, size=(ends.shape[1], 5)), strict=True)
+    ]
+    graph = open_objects(x, ends, ObjectOptions(edge_features={"note": notes})).graph()
+    found = inspect_columns(graph, Labels.from_codes(np.where(KNOWN, truth, -1), np.arange(2)))
+    assert graph.edges.features.words[list(found.edges_left_out)].tolist() == ["chargeback"] * awaits_review
+    assert ["edge column 'note' (through 'chargeback')" in each for each in found.warnings] == [True] * awaits_review
+
+
 # Columns made from the neighbours' labels.
 
 
@@ -237,6 +258,13 @@ def test_huge_values_raise_no_warning(random):
     assert list(inspect(x, truth, ends).left_out) == [2]
 
 
+def test_with_few_rows_for_many_statistics_only_a_true_echo_is_explained():
+    random = np.random.default_rng(0)
+    controls, statistics, noise = (random.normal(size=(113, width)) for width in (19, 70, 200))
+    shares = explained_share(np.c_[statistics[:, 0] + 0.2 * noise[:, 0], noise], controls, statistics)
+    assert shares[0] > 0.85 and not shares[1:].any()
+
+
 # Columns that hold the label.
 
 
@@ -283,80 +311,3 @@ def test_a_word_that_marks_one_class_is_named(random):
     reader = open_objects({"note": text}, options=ObjectOptions(text=["note"]))
     (warning,) = inspect_columns(reader.graph(), reader.labels(KNOWN, truth)).warnings
     assert "column 'note' gives the label away (through 'refunded')" in warning
-
-
-# Labels that are not classes.
-
-
-def labels_from(values):
-    classes, codes = np.unique(values, return_inverse=True)
-    return Labels(np.arange(len(codes)), codes, classes)
-
-
-@pytest.mark.parametrize(
-    ("values", "nodes", "kind"),
-    [
-        (np.arange(22).repeat(50) / 2, 2000, "an amount"),
-        (np.arange(12) * 1.37, 2000, "an amount"),
-        (np.arange(101).repeat(50) * 5, 9000, "an amount"),
-        (np.arange(12) * 37, 24, "an amount or an id"),
-        ([f"person {row}" for row in range(24)], 24, "a name"),
-        ([f"person {row}" for row in range(101)], 100_000, "a name"),
-    ],
-)
-def test_amounts_and_names_are_refused_unless_the_user_insists(values, nodes, kind):
-    with pytest.raises(EphrisError, match=f"looks like {kind}.*exact_labels"):
-        check_target(labels_from(values), nodes)
-    check_target(labels_from(values), nodes, exact=True)
-
-
-@pytest.mark.parametrize(
-    ("values", "nodes", "classes"),
-    [
-        (np.arange(21).repeat(50) / 2, 2000, 21),
-        (np.arange(100).repeat(50) * 5, 9000, 100),
-        (np.arange(300), 10_000, 300),
-        ([f"topic {row}" for row in range(100)], 1000, 100),
-        ([f"topic {row % 500}" for row in range(5000)], 9000, 500),
-        (list("abcdefghij"), 10, 10),
-    ],
-)
-def test_many_classes_and_one_label_for_each_are_accepted(values, nodes, classes):
-    labels = labels_from(values)
-    assert check_target(labels, nodes) is None and len(labels.classes) == classes
-
-
-def test_the_limit_on_classes_holds_even_when_the_user_insists():
-    check_target(labels_from(np.arange(MAX_CLASSES)), 10**6, exact=True)
-    with pytest.raises(EphrisError, match="the limit is 1,000 classes"):
-        check_target(labels_from(np.arange(MAX_CLASSES + 1)), 10**6, exact=True)
-
-
-@pytest.mark.parametrize(("queries", "left_out"), [(1, 0), (29, 0), (30, 3)])
-def test_a_few_empty_rows_take_no_column_from_a_score_on_hidden_labels(queries, left_out):
-    x = np.random.default_rng(0).normal(size=(200 + queries, 3))
-    x[200:] = np.nan
-    graph = Graph(Features.from_matrix(x), Edges(np.zeros((2, 0), np.int32)))
-    labels = Labels(np.arange(200), (x[:200, 0] > x[:200, 1]).astype(int), np.arange(2))
-    assert len(inspect_columns(graph, labels, among_labelled=True).left_out) == left_out
-
-
-@pytest.mark.parametrize("awaits_review", [True, False])
-def test_a_word_that_reviewers_added_to_the_edges_is_left_out(reviewed, random, awaits_review):
-    (x, truth, marked), ends = reviewed, random.integers(NODES, size=(2, 4 * NODES))
-    bearers = marked if awaits_review else (truth == 1) & (random.random(NODES) < 0.7)
-    notes = [
-        " ".join(f"w{word}" for word in words) + " chargeback" * int(bearers[source])
-        for source, words in zip(ends[0], random.integers(300, size=(ends.shape[1], 5)), strict=True)
-    ]
-    graph = open_objects(x, ends, ObjectOptions(edge_features={"note": notes})).graph()
-    found = inspect_columns(graph, Labels.from_codes(np.where(KNOWN, truth, -1), np.arange(2)))
-    assert graph.edges.features.words[list(found.edges_left_out)].tolist() == ["chargeback"] * awaits_review
-    assert ["edge column 'note' (through 'chargeback')" in each for each in found.warnings] == [True] * awaits_review
-
-
-def test_with_few_rows_for_many_statistics_only_a_true_echo_is_explained():
-    random = np.random.default_rng(0)
-    controls, statistics, noise = (random.normal(size=(113, width)) for width in (19, 70, 200))
-    shares = explained_share(np.c_[statistics[:, 0] + 0.2 * noise[:, 0], noise], controls, statistics)
-    assert shares[0] > 0.85 and not shares[1:].any()

@@ -72,6 +72,7 @@ NODE_TABLES = {
     "utf-16": NODES.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
     "sep line": "sep=;\n" + NODES.replace(",", ";").replace(".", ","),
     "title": "Report, January\nby Ann\n\n" + NODES,
+    "group header": "Who,,What\n" + NODES,
     "padded title": "Report,,\n,,\n" + NODES,
     "title as wide as the table": "Report, January, 2024\n\n" + NODES,
     "title of two words over tabs": "My report\n" + NODES.replace(",", "\t"),

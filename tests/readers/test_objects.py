@@ -270,3 +270,32 @@ for edges in (np.array([[0, 1, 2], [1, 2, 3]]), [(0, 1, 0.5), (1, 2, 2)], np.dia
 print(sorted({"duckdb", "pandas", "polars", "pyarrow", "jax"} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_durations_held_as_objects_are_read_as_those_of_numpy():
+    durations = [datetime.timedelta(hours=7 * row) for row in range(20)] + [None]
+    as_objects, native = (
+        open_objects(pd.DataFrame({"waited": pd.Series(durations, dtype=kind)})).graph() for kind in (object, "m8[s]")
+    )
+    np.testing.assert_array_equal(as_objects.features.table, native.features.table)
+    assert as_objects.features.roles == native.features.roles == {"waited": "date"}
+
+
+def test_half_of_a_surrogate_pair_is_refused_by_name():
+    cells = np.array(["a", "b\udc80"], object)
+    with pytest.raises(EphrisError, match=r"cannot read the edges.*surrogate"):
+        open_objects(np.eye(3), [[0, 1], [1, 2]], ObjectOptions(edge_features={"note": cells}))
+
+
+@pytest.mark.parametrize(
+    "hyperedges",
+    [
+        [[0, 1, 2], [2, 3]],
+        [["a", "b", "c"], ["c", "d"]],
+        np.array([[0, 0], [1, 0], [2, 0], [2, 1], [3, 1]]),
+        sp.csr_array([[1, 0], [1, 0], [1, 1], [0, 1]]),
+    ],
+)
+def test_hyperedges_alone_name_the_nodes(hyperedges):
+    graph = open_objects(None, None, ObjectOptions(hyperedges=hyperedges)).graph()
+    assert graph.adjacency.toarray().tolist() == [[0, 1, 1, 0], [1, 0, 1, 0], [1, 1, 0, 1], [0, 0, 1, 0]]

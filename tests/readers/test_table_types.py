@@ -7,6 +7,7 @@ import pytest
 from ephris_jax.errors import EphrisError
 from ephris_jax.graph import Amounts, Labels
 from ephris_jax.readers.files.tables import TableOptions, read_tables
+from ephris_jax.reporting.summary import describe_graph
 
 NAN = np.nan
 LABELS = "id,x,label\nann,1.5,a\nbob,2.5,b\n"
@@ -161,6 +162,13 @@ def test_a_label_column_in_two_tables_is_asked_for(read):
     with pytest.raises(EphrisError, match=r"--label='U\.label'"):
         read(**files)
     assert read(**files, label="I.label").ids.tolist() == ["2", "1", "7", "8"]
+    with pytest.raises(EphrisError, match=r"--label='U\.label'$"):
+        read(**files | {"I": ITEMS}, label="label,colour")
+
+
+def test_the_summary_counts_only_the_users_columns(read):
+    graph = read(N=USERS, E=BOUGHT, other_kind="item_id")
+    assert graph.added_nodes and "Columns: 1 used" in describe_graph(graph)
 
 
 def test_a_type_without_a_table(read):

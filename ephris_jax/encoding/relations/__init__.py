@@ -43,7 +43,8 @@ def build_relations(graph: Graph, views: Views, width: int, seed: int) -> Relati
     sides, columns = directions(graph), read_edge_columns(graph)
     weightings, types = weigh_edges(sides, columns), NodeTypes.of(graph.node_types, graph.num_nodes).codes
     designs = build_designs(sides, columns, weightings, types, views, width, seed)
-    return Relations([matrix for group in weightings for matrix in group], weightings[0], designs, types)
+    matrices = [matrix for group in weightings for matrix in group.matrices]
+    return Relations(matrices, weightings[0].matrices, designs, types)
 
 
 def refine_hints(hints: Hints, relations: Relations, views: Views, targets: np.ndarray, for_network: bool) -> Hints:

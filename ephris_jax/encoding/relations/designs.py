@@ -12,7 +12,8 @@ from ephris_jax.encoding.reduction import host_components
 from ephris_jax.encoding.relations.edge_columns import EdgeColumns, normal_scores
 from ephris_jax.encoding.relations.links import link_words
 from ephris_jax.encoding.relations.pairs import Pairs
-from ephris_jax.ops.arrays import normalised, unit_rows
+from ephris_jax.encoding.relations.weightings import Weightings
+from ephris_jax.ops.arrays import extremes_by_group, normalised, unit_rows
 from ephris_jax.ops.threads import in_parallel
 
 _FOURIER_STREAM = 4
@@ -33,18 +34,14 @@ class RelationDesigns(NamedTuple):
 def build_designs(
     sides: list[Pairs],
     columns: EdgeColumns,
-    weightings: list[list[sp.csr_array]],
+    weightings: list[Weightings],
     types: np.ndarray,
     views: Views,
     width: int,
     seed: int,
 ) -> RelationDesigns:
     width = max(min(width, width * _GROUPS_AT_FULL_WIDTH // len(weightings)), _LEAST_WIDTH)
-    numbers: list[np.ndarray | None] = [None] * (1 + len(columns.categories))
-    numbers += [*columns.numbers, None]
-    blocks = in_parallel(
-        functools.partial(_summarise, group, sides, column) for group, column in zip(weightings, numbers, strict=False)
-    )
+    blocks = in_parallel(functools.partial(_summarise, group, sides) for group in weightings)
     blocks[0] = np.hstack([blocks[0], normal_scores(types[:, None].astype(np.float32))]) if types.any() else blocks[0]
     companions = [views.structure, *[blocks[0]] * (len(blocks) - 1)]
     links = link_words(sides, columns)
@@ -53,14 +50,17 @@ def build_designs(
         in_parallel(
             functools.partial(_with_waves, np.hstack(pair), width) for pair in zip(blocks, companions, strict=True)
         ),
-        in_parallel(functools.partial(_with_means, views.designs.features, group, width) for group in weightings),
+        in_parallel(
+            functools.partial(_with_means, views.designs.features, group.matrices, width) for group in weightings
+        ),
         links,
         in_parallel(functools.partial(_position, words, width, seed) for words in links),
     )
 
 
-def _summarise(group: list[sp.csr_array], sides: list[Pairs], column: np.ndarray | None) -> np.ndarray:
+def _summarise(weightings: Weightings, sides: list[Pairs]) -> np.ndarray:
     """Each weighting's total and mean at each node, and the statistics of the numeric column that they come from."""
+    group, column = weightings
     totals = [matrix.sum(1) for matrix in group]
     means = [_divide(total, np.diff(matrix.indptr)) for total, matrix in zip(totals, group, strict=True)]
     statistics = [] if column is None else [each for pairs in sides for each in _statistics(pairs, column)]
@@ -74,10 +74,7 @@ def _statistics(pairs: Pairs, column: np.ndarray) -> list[np.ndarray]:
     values, num_nodes = column[pairs.edges].astype(np.float64), pairs.num_nodes
     hearers, values = pairs.hearers[~np.isnan(values)], values[~np.isnan(values)]
     count, total = np.bincount(hearers, minlength=num_nodes), np.bincount(hearers, values, num_nodes)
-    least, greatest = np.full(num_nodes, np.inf), np.full(num_nodes, -np.inf)
-    np.minimum.at(least, hearers, values)
-    np.maximum.at(greatest, hearers, values)
-    least[count == 0] = greatest[count == 0] = np.nan
+    least, greatest = extremes_by_group(values, hearers, num_nodes)
     mean = _divide(total, count)
     deviation = _divide(np.bincount(hearers, abs(values - mean[hearers]), num_nodes), count * (count > 1))
     # Dates lie far from zero, and float32 would merge them.

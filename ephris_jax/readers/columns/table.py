@@ -134,6 +134,11 @@ class Table:
 
 def table_from_columns(database: Database, columns: Mapping[str, np.ndarray], source: str) -> Table:
     """Each column is an array of numbers, of dates, or of objects that are text or None."""
-    database.register("arrays", {f"c{place}": values for place, values in enumerate(columns.values())})
-    database.execute("CREATE TABLE nodes AS FROM arrays")
+    import duckdb
+
+    try:
+        database.register("arrays", {f"c{place}": values for place, values in enumerate(columns.values())})
+        database.execute("CREATE TABLE nodes AS FROM arrays")
+    except duckdb.InvalidInputException as error:  # such as half of a surrogate pair, which is no text
+        raise EphrisError(f"cannot read {source}: {str(error).splitlines()[0]}") from None
     return Table(database, "nodes", source, list(columns), database.describe("nodes")[1], from_file=False)

@@ -21,9 +21,10 @@ def find_labelled_table(tables: Sequence[Table], options: TableOptions) -> int:
     names = listed_names(options.label, *tables)
     holders = [place for place, table in enumerate(tables) if any(map(table.matches, names))]
     if len(holders) > 1:
-        example = ",".join(f"{tables[holders[0]].type_name}.{name}" for name in names)
+        first = tables[holders[0]]
+        example = ",".join(f"{first.type_name}.{name}" for name in names if first.matches(name))
         raise EphrisError(
-            f"{tables[holders[0]].source} and {tables[holders[1]].source} both have a label column, and one type of "
+            f"{first.source} and {tables[holders[1]].source} both have a label column, and one type of "
             f"node is predicted at a time; say which, as in --label={quoted(example)}"
         )
     if not holders and len(tables) > 1:

@@ -154,7 +154,7 @@ def _count_comments(rows: Sequence[_Row], width: int, separator: str, is_id: Cal
 
 
 def _count_titles(rows: Sequence[_Row], width: int) -> int:
-    """Rows above a header that are much shorter than it, or that a blank line parts from it."""
+    """Rows above a header that are much shorter, that a blank line parts from it, or that head its groups."""
     reach = max((row.reach for row in rows if len(row.cells) == width), default=width)
     are_short = True
     for place, (above, row) in enumerate(itertools.pairwise(rows[: _MOST_TITLE_ROWS + 1]), 1):
@@ -167,7 +167,9 @@ def _count_titles(rows: Sequence[_Row], width: int) -> int:
         is_remark = len(above.cells) == 1 and not is_number(above.cells[0])
         if are_short and (is_remark or not any(map(is_number, row.cells))):
             return place
-        if (row.line > above.line + 1 or len(above.cells) != width) and _is_clearly_a_header(row, below):
+        # Merged cells that head groups of columns leave gaps.
+        is_apart = row.line > above.line + 1 or len(above.cells) != width or not all(above.cells[1:])
+        if is_apart and _is_clearly_a_header(row, below):
             return place
     return 0
 

@@ -1,5 +1,6 @@
 """From the arrays, frames and series of any library to NumPy. Narwhals reads pandas, Polars and Arrow alike."""
 
+import datetime
 import math
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -123,8 +124,10 @@ def plain_column(column: np.ndarray | nw.Series) -> np.ndarray:
     if kind in "mM":
         return np.asarray(values, f"{kind}8[us]").astype(np.int64).view("M8[us]")
     cells = np.where(gaps, np.array(None), values)
-    if set(map(type, cells)) <= {str, type(None)}:
+    if (kinds := set(map(type, cells)) - {type(None)}) <= {str}:
         return cells
+    if all(issubclass(own, datetime.timedelta | np.timedelta64) for own in kinds):
+        return plain_column(cells.astype("m8[us]"))
     return objects([_cell_text(cell) for cell in cells])
 
 

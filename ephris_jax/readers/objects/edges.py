@@ -70,21 +70,27 @@ def read_edges(contents: Contents, options: ObjectOptions, choices: ColumnChoice
     return edges, dataclasses.replace(contents, nodes=nodes, end_names=listing.end_names or ())
 
 
-def read_incidence(hyperedges: Any, nodes: NodeNames) -> np.ndarray:
-    """[M, 2] pairs, from lists of members, a sparse [N, H] matrix, or an array of (node, hyperedge) pairs."""
+def read_incidence(hyperedges: Any, nodes: NodeNames) -> tuple[np.ndarray, NodeNames]:
+    """[M, 2] pairs, from lists of members, a sparse [N, H] matrix, or an array of (node, hyperedge) pairs.
+
+    Where nothing else has named any nodes, they are the members.
+    """
     if not hasattr(hyperedges, "shape"):
         listed = hyperedges.values() if isinstance(hyperedges, Mapping) else to_vector(hyperedges, "hyperedges")
         groups = [to_vector(group, "each hyperedge").tolist() for group in listed]
-        members = nodes.rows(objects([node for group in groups for node in group]), "hyperedge members")
-        return np.column_stack([members, np.repeat(np.arange(len(groups)), [len(group) for group in groups])])
-    frame = as_frame(hyperedges, "hyperedges")
-    array = to_array(hyperedges) if frame is None else frame.to_numpy()
-    if sp.issparse(array) and array.shape[0] == nodes.count:
-        return np.column_stack(array.nonzero())
-    if sp.issparse(array) or array.ndim != 2 or 2 not in array.shape:
-        raise EphrisError(f"hyperedges must be a sparse [N, H] matrix or [M, 2] pairs, not {list(array.shape)}")
-    members, names = array.T if array.shape[1] == 2 else array
-    return np.column_stack([nodes.rows(members, "hyperedge members"), np.unique(names, return_inverse=True)[1]])
+        members = objects([node for group in groups for node in group])
+        numbers = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    else:
+        frame = as_frame(hyperedges, "hyperedges")
+        array = to_array(hyperedges) if frame is None else frame.to_numpy()
+        if sp.issparse(array) and nodes.count in (0, array.shape[0]):
+            return np.column_stack(array.nonzero()), nodes if nodes.count else NodeNames(array.shape[0])
+        if sp.issparse(array) or array.ndim != 2 or 2 not in array.shape:
+            raise EphrisError(f"hyperedges must be a sparse [N, H] matrix or [M, 2] pairs, not {list(array.shape)}")
+        members, names = array.T if array.shape[1] == 2 else array
+        numbers = np.unique(names, return_inverse=True)[1]
+    nodes = with_nodes_of(members, nodes, in_frame=False, by_row=False)
+    return np.column_stack([nodes.rows(members, "hyperedge members"), numbers]), nodes
 
 
 def _end_rows(listing: Listing, nodes: NodeNames) -> np.ndarray:

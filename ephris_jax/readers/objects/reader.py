@@ -108,7 +108,9 @@ def open_objects(x: Any, edge_index: Any = None, options: ObjectOptions | None =
         edges, contents = read_edges(contents, options, choices)
         contents = with_node_types(contents, options.node_types)
         other_types, owner = (), ""
-    nodes = contents.nodes
+    incidence, nodes = None, contents.nodes
+    if options.hyperedges is not None:
+        incidence, nodes = read_incidence(options.hyperedges, nodes)
     if not nodes.count:
         raise EphrisError("the graph has no nodes")
     if nodes.added and nodes.in_table:
@@ -116,11 +118,10 @@ def open_objects(x: Any, edge_index: Any = None, options: ObjectOptions | None =
             f"{nodes.added:,} nodes that only the edges name are added to the {nodes.in_table:,} of x, with gaps in "
             "every column; answers are therefore dicts keyed by id, not arrays in the order of x"
         )
-    incidence = None if options.hyperedges is None else read_incidence(options.hyperedges, nodes)
     # What has been read is let go of, so that the reader is small and pickles.
     is_empty = isinstance(contents.columns, Features) and not contents.columns.num_rows
     contents = dataclasses.replace(
-        contents, columns={} if is_empty else contents.columns, edges=None, edge_columns=None
+        contents, nodes=nodes, columns={} if is_empty else contents.columns, edges=None, edge_columns=None
     )
     column_options = choices.rest(contents.columns, owner)
     return ObjectReader(contents, edges, other_types, incidence, column_options, options.directed, options.expansion)
