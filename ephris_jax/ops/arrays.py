@@ -61,7 +61,10 @@ def squared_lengths(rows: Array) -> Array:
 
 
 def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return squared_lengths(left)[:, None] + squared_lengths(right) - 2 * left @ right.T
+    distances = left @ (-2 * right.T)
+    distances += squared_lengths(left)[:, None]
+    distances += squared_lengths(right)
+    return distances
 
 
 def normalised(block: np.ndarray) -> np.ndarray:

@@ -30,11 +30,20 @@ def whitener(matrix: Array, ridge: Array) -> Array:
 
 
 def whitened_lengths(rows: Array, factor: Array) -> Array:
-    """The squared length of each row of `rows @ factor`. On the host, the product is never held whole."""
+    """The squared length of each row of `rows @ factor`, for a `whitener`.
+
+    On the host, the product is never held whole, and skips the quarter of the factor that is zero.
+    """
     if namespace(rows) is not np:
         return squared_lengths(rows @ factor)
-    starts = range(0, len(rows), _ROWS_IN_CACHE)
-    return np.concatenate([squared_lengths(rows[start : start + _ROWS_IN_CACHE] @ factor) for start in starts])
+    half = len(factor) // 2
+
+    def lengths(piece: np.ndarray) -> np.ndarray:
+        return squared_lengths(piece[:, :half] @ factor[:half, :half]) + squared_lengths(piece @ factor[:, half:])
+
+    return np.concatenate(
+        [lengths(rows[start : start + _ROWS_IN_CACHE]) for start in range(0, len(rows), _ROWS_IN_CACHE)]
+    )
 
 
 def orthonormalise(columns: Array) -> Array:

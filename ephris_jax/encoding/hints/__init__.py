@@ -50,9 +50,9 @@ def compute_hints(
     found = run_tasks(
         xp,
         {
+            "kernel": lambda: _kernel_hint(views, targets, counted),
             "ridge": lambda: map_matrices(lambda design: ridge(design, targets, counted, views.seeds), views.designs),
             "trees": lambda: map_slices(lambda own: boosted_trees(by_column, own, counted_folds, views.seeds), allowed),
-            "kernel": lambda: _kernel_hint(views, targets, counted),
             "in folds": lambda: _regress_in_folds(views, neighbours, targets, all_folds, counted_folds),
             "links": lambda: link_regression(neighbours, views.designs.features, views.node_mask, counted_folds),
             "page rank": lambda: page_rank(neighbours, all_folds),
