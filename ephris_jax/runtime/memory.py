@@ -39,7 +39,7 @@ def needed_bytes(config: ModelConfig, size: Size, item_size: int) -> int:
         per_node += size.tokens * (config.width * item_size + 12) + config.node_width * (18 + 8 * item_size)
         per_edge += 8 * config.graph_heads + config.node_width // 2 - 8
     if config.hints:
-        per_node += 40 * hint_width(size.nodes) + 14 * size.classes * config.class_width
+        per_node += 40 * hint_width(size.nodes) + (4 + 5 * item_size) * size.classes * config.class_width
     return size.nodes * per_node + size.edges * per_edge
 
 
