@@ -20,6 +20,11 @@ def quoted(value: Any) -> str:
     return text if len(text) <= 60 else text[:56] + "..." + text[-1]
 
 
+def shell_word(text: str) -> str:
+    """A flag's value, as it can be pasted into a shell."""
+    return "'" + text.replace("'", r"'\''") + "'" if text.isprintable() else quoted(text)
+
+
 def first_few(values: Iterable[Any], limit: int = 5) -> str:
     shown = [quoted(value) for value in itertools.islice(values, limit + 1)]
     return ", ".join(shown[:limit] + ["..."] * (len(shown) > limit))

@@ -38,7 +38,7 @@ def test_the_readmes_examples_run(folder):
     command = re.search(r"^python (-m ephris_jax.predict .*?)\n```", README, re.M | re.S)[1]
     python(folder, *command.replace("\\\n", "").split())
     code = re.search(r"```python\n(.*?)```", README, re.S)[1]
-    checks = "import ephris_jax; print(ephris_jax.__file__); print(nodes.prediction.to_csv())"
+    checks = "import ephris_jax; print(ephris_jax.__file__); print(nodes.assign(own=departments).own.to_csv())"
     origin, *predictions = python(folder, "-c", code + checks).split("\n", 2)[::2]
     assert origin.startswith(str(folder / "site"))
     from_python = predictions[0].strip().splitlines()

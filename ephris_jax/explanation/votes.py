@@ -21,6 +21,9 @@ _IMAGINED_LABELS = (0.5, 0.1, 0.1)  # at each number of steps, added to those th
 _MOST_KEPT, _MOST_PASSED_ON, _MOST_WRITTEN = 20, 4, 5  # ids
 _FAR_EMPHASIS, _LEAST_NAMED_SHARE = 0.6, 0.2
 _ROWS_PER_PIECE = 8192
+_WHERE = ("neighbours", "nodes within two steps", "nodes within three steps")
+# A route that brings no label says nothing about the shorter ones.
+_WHERE_NONE = ("neighbours", "nodes two steps away", "nodes three steps away through unlabelled ones")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,6 +93,7 @@ class Votes:
 
     def __init__(self, graph: Graph, route: Route, ballots: Ballots, owners: tuple[str, ...]) -> None:
         self._route, self._ballots, self._ids = route, ballots, graph.ids
+        self._is_isolated = np.diff(graph.adjacency.indptr) == 0
         self._relayed = route.relay(ballots.votes)
         group, count = ("labels", route.steps, route.adjective, route.phrase), len(ballots.worth)
         self.inputs = [Input(group, owners, functools.partial(self._describe, choice)) for choice in range(count)]
@@ -134,8 +138,9 @@ class Votes:
             if among.any():
                 named[among] = self._voters(weights, rows[among])
         edges = f"{route.adjective}edges {route.phrase}".strip()
-        where = ("neighbours", "nodes within two steps", "nodes within three steps")[route.steps - 1]
-        where += "" if edges == "edges" else f" over {edges}"
+        over = "" if edges == "edges" else f" over {edges}"
+        where, none = _WHERE[route.steps - 1] + over, f"no labelled {_WHERE_NONE[route.steps - 1]}{over}"
+        lacks = ["it has 0 neighbours" if is_isolated else none for is_isolated in self._is_isolated[rows].tolist()]
         if isinstance(target, Amounts):
             weights = np.column_stack([np.nan_to_num(target.values_by_node(len(votes))), votes[:, -1]])
             totals, counts = (route.links[rows] @ route.relay(weights)).T
@@ -146,8 +151,8 @@ class Votes:
             values = [label if has else None for has in is_present.tolist()]
             facts = [f"{where} labelled {'' if has else 'other than '}{name}" for has in is_present.tolist()]
         return [
-            Reason(f"{fact}: {_listed(ids)}" if ids else f"no labelled {where}", "labels", route.column, value, ids)
-            for fact, found, ids in zip(facts, values, named, strict=True)
+            Reason(f"{fact}: {_listed(ids)}" if ids else lack, "labels", route.column, value, ids)
+            for fact, lack, found, ids in zip(facts, lacks, values, named, strict=True)
             for value in [found if ids else None]
         ]
 

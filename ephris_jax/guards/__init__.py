@@ -69,6 +69,7 @@ def inspect_columns(graph: Graph, target: Target, among_labelled: bool = False) 
 def _inspect_node_columns(graph: Graph, target: Target, labels: Labels, heeds_queries: bool) -> Inspection:
     features, sample = graph.features, sample_rows(graph, labels)
     left_out = dict.fromkeys(echoes.made_from_neighbours(graph, labels, sample), "made from the neighbours' labels")
+    left_out |= dict.fromkeys(leaks.earlier_predictions(features, target), "an earlier prediction of the label")
     reviewed = review.set_while_labelling(graph, labels, sample) if heeds_queries else review.NOTHING
     # A plain matrix has no named column that could have been passed as the label too.
     copies, possible_copies = leaks.copies_of_target(features, target) if features.roles else ([], [])

@@ -7,9 +7,11 @@ import scipy.sparse as sp
 
 from ephris_jax.graph import Features, Labels, Target
 from ephris_jax.guards.sample import RowSample
-from ephris_jax.text import fold
+from ephris_jax.text import fold, name_words
 
 _LABEL_NAMES = {"y", "label", "labels", "target", "class"}
+_PREDICTION_WORDS = {"prediction", "predictions", "predicted", "pred", "preds"}
+_EARLIER_AGREEMENT = 0.8  # the share of the labels, or of their variance
 # A good honest column of numbers may equal a few labels by chance.
 _ENOUGH_TO_WARN, _ENOUGH_TO_LEAVE_OUT = 8, 30
 _FIRST_LOOK_ROWS = 192
@@ -31,15 +33,11 @@ def copies_of_target(features: Features, target: Target) -> tuple[list[int], lis
 
 
 def _copies_of_classes(features: Features, labels: Labels) -> tuple[list[int], list[int]]:
-    spellings = [fold(name) for name in labels.class_names]
-    values = np.array([_as_number(label) for label in labels.classes.tolist()])
+    values = _class_values(labels)
     could_be_chance = not np.isnan(values).any() and len(labels.rows) < _ENOUGH_TO_LEAVE_OUT
     copies, possible_copies = [], []
     for place, name in enumerate(features.table_names.tolist()):
-        expected = values
-        if features.categorical[place] and name in features.levels:
-            codes = {level: code for code, level in enumerate(features.levels[name])}
-            expected = np.array([codes.get(spelling, np.nan) for spelling in spellings])
+        expected = _as_cells(features, place, labels, values)
         if features.table[labels.rows[0], place] != expected[labels.codes[0]]:
             continue
         if (features.table[labels.rows, place] != expected[labels.codes]).any():
@@ -49,6 +47,37 @@ def _copies_of_classes(features: Features, labels: Labels) -> tuple[list[int], l
         elif len(labels.rows) >= _ENOUGH_TO_WARN:
             possible_copies.append(place)
     return copies, possible_copies
+
+
+def earlier_predictions(features: Features, target: Target) -> list[int]:
+    """Answers that were written back into the table. Those of the labelled rows were made with their labels in view."""
+    found, own_words = [], {*_LABEL_NAMES, *name_words(str(target.column))}
+    for place, name in enumerate(features.table_names.tolist()):
+        words = set(name_words(str(name)))
+        is_named_so = words & _PREDICTION_WORDS and words - _PREDICTION_WORDS <= own_words
+        if is_named_so and _agreement(features, place, target) > _EARLIER_AGREEMENT:
+            found.append(place)
+    return found
+
+
+def _agreement(features: Features, place: int, target: Target) -> float:
+    column = features.table[target.rows, place]
+    if isinstance(target, Labels):
+        expected = _as_cells(features, place, target, _class_values(target))
+        return float(np.mean(column == expected[target.codes]))
+    return float(1 - np.mean((column - target.values) ** 2) / target.values.var())
+
+
+def _as_cells(features: Features, place: int, labels: Labels, class_values: np.ndarray) -> np.ndarray:
+    """[C] what a column would hold for each class, or NaN."""
+    if not features.categorical[place] or (name := features.table_names[place]) not in features.levels:
+        return class_values
+    codes = {level: code for code, level in enumerate(features.levels[name])}
+    return np.array([codes.get(fold(name), np.nan) for name in labels.class_names])
+
+
+def _class_values(labels: Labels) -> np.ndarray:
+    return np.array([_as_number(label) for label in labels.classes.tolist()])
 
 
 def giveaways(features: Features, labels: Labels, sample: RowSample) -> list[int]:

@@ -116,13 +116,15 @@ def ends_by_name(names: Sequence[str]) -> tuple[int, int] | None:
     return None
 
 
-def refuse_overlapping_kinds(names: Sequence[str], ends: np.ndarray, same_kind: str, other_kind: str) -> None:
-    """Asks where two columns named for different things share ids. The options are as the user types them."""
-    if names_two_kinds(*names) and np.isin(ends[0], ends[1], kind="table").any():
+def refuse_overlapping_kinds(
+    names: Sequence[str], ends: np.ndarray, same_kind: str, other_kind: str, are_two_kinds: bool = False
+) -> None:
+    """Asks where two columns of different things share ids. The options are as the user types them."""
+    if (are_two_kinds or names_two_kinds(*names)) and np.isin(ends[0], ends[1], kind="table").any():
         source, target = map(quoted, names)
         raise EphrisError(
-            f"{source} and {target} share ids but may number different things; pass {same_kind} if equal ids are one "
-            f"node, or name the one that the node table does not list, as in {other_kind}={target}"
+            f"columns {source} and {target} share ids but may number different things; pass {same_kind} if equal "
+            f"ids are one node, or name the one that the node table does not list, as in {other_kind}={target}"
         )
 
 

@@ -14,7 +14,7 @@ from ephris_jax import limits
 from ephris_jax.errors import EphrisError
 from ephris_jax.graph import UNLABELLED
 from ephris_jax.readers.columns.table import Cells
-from ephris_jax.text import GAP_MARKERS, first_few, fold, quoted
+from ephris_jax.text import GAP_MARKERS, first_few, fold, quoted, shell_word
 
 _WORDS_FOR_UNLABELLED = {
     "none",
@@ -27,6 +27,7 @@ _WORDS_FOR_UNLABELLED = {
     "unassigned",
     "unclassified",
 }
+_SENTINEL = re.compile(r"-9{3,}(\.0+)?")
 _MOST_SPELLINGS = 10 * limits.MAX_CLASSES
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?")
 
@@ -116,10 +117,11 @@ def _refuse_doubtful(classes: list[str], counts: np.ndarray, blanks: int) -> Non
     doubtful = [label for label, count in zip(classes, counts, strict=True) if is_doubtful(label.casefold(), count)]
     if minus_one_is_ambiguous([_meaning(label) for label in classes]):
         doubtful += [label for label in classes if _meaning(label) == -1]
+    doubtful += filter(_SENTINEL.fullmatch, classes)
     if doubtful:
         raise EphrisError(
             f"the label {quoted(doubtful[0])} may be a class or may mean no label; "
-            f"pass --unlabelled={quoted(','.join(doubtful))} to predict those rows, or --exact_labels to keep it"
+            f"pass --unlabelled={shell_word(','.join(doubtful))} to predict those rows, or --exact_labels to keep it"
         )
     look_alikes = collections.defaultdict(list)
     for label in classes:

@@ -97,6 +97,7 @@ def _solve(problem: Problem, job: PredictJob, step: Callable[[str], None]) -> _S
         held_out = hold_out(problem, lambda number, total: step(f"checking, pass {number} of {total}"))
         say([str(check_trust(problem, held_out))])
     if not len(problem.graph.query_rows(problem.target)):
+        say(["No label is empty, so nothing is predicted. If a value such as -999 means unknown, pass --unlabelled."])
         return _Solved(problem, None, held_out, None)
     step("predicting")
     answer, explanation = problem.answer(), None

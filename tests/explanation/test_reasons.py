@@ -15,6 +15,7 @@ from ephris_jax.readers.objects import ObjectOptions, open_objects
 
 COUNT = 600
 QUERIES = np.arange(1, COUNT, 2)
+LACKS = ("no labelled nodes two steps away", "it has 0 neighbours")
 
 
 @functools.cache
@@ -264,3 +265,15 @@ def test_what_the_model_cannot_read_is_no_reason(nodes, random):
     assert "paid" in explain(problem, problem.answer()).importance
     problem.reads_plain_graph = True
     assert set(explain(problem, problem.answer()).importance) == {"a", EDGES}
+
+
+def test_a_lack_of_labels_is_worded_truly(nodes, random):
+    ends = random.integers(COUNT, size=(2, COUNT))
+    links = open_objects(nodes, ends).graph().adjacency
+    explanation = explained(nodes, ends, lambda known: links @ (links @ abs(known)) > 0, nodes.a, numeric=True)
+    said = {text: [row for row in QUERIES if text in str(explanation.reasons[row])] for text in LACKS}
+    assert any(said.values()) and "no labelled nodes within" not in str(explanation.reasons.tolist())
+    is_labelled = np.arange(COUNT) % 2 == 0
+    assert not (links @ (links @ is_labelled))[said["no labelled nodes two steps away"]].any()
+    assert not any("no labelled" in str(explanation.reasons[row]) for row in QUERIES if not links[[row]].nnz)
+    assert not links.sum(1)[said["it has 0 neighbours"]].any()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from ephris_jax.graph import Edges, Features, Graph, Labels
+from ephris_jax.graph import Amounts, Edges, Features, Graph, Labels
 from ephris_jax.guards import inspect_columns
 from ephris_jax.guards.variance import explained_share
 from ephris_jax.readers.objects import ObjectOptions, open_objects
@@ -311,3 +311,23 @@ def test_a_word_that_marks_one_class_is_named(random):
     reader = open_objects({"note": text}, options=ObjectOptions(text=["note"]))
     (warning,) = inspect_columns(reader.graph(), reader.labels(KNOWN, truth)).warnings
     assert "column 'note' gives the label away (through 'refunded')" in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "agreement", "is_left_out"),
+    [("prediction", 0.85, True), ("y_pred", 0.85, True), ("prediction", 0.75, False), ("predicted_rain", 0.85, False)],
+)
+def test_an_earlier_prediction_of_the_label_is_left_out(name, agreement, is_left_out):
+    truth = np.arange(200) % 2
+    earlier = np.where(np.arange(200) % 100 < 100 * agreement, truth, 1 - truth)
+    classes = np.array(["ok", "Fraud"], object)
+    roles, _ = inspect_named({name: classes[earlier]}, context_indices=range(100), context_labels=classes[truth[:100]])
+    assert (roles[name] == "left out (an earlier prediction of the label)") == is_left_out
+
+
+@pytest.mark.parametrize(("noise", "left_out"), [(0.3, [0]), (0.6, [])])
+def test_an_earlier_prediction_of_a_number_is_left_out(random, noise, left_out):
+    price = random.normal(size=NODES)
+    graph = open_objects({"price_prediction": price + noise * random.normal(size=NODES)}).graph()
+    known = Amounts.from_values(np.where(KNOWN, price, np.nan), "price")
+    assert list(inspect_columns(graph, known).left_out) == left_out

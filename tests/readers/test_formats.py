@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import shlex
 import sys
 import zipfile
 
@@ -278,3 +279,38 @@ def test_the_limit_on_unpacked_size(read, monkeypatch, name):
     assert read(PACKERS[name](900_000)).edges.ends.tolist() == ENDS
     with pytest.raises(EphrisError, match=r"unpacks to over 1\.0 MB"):
         read(PACKERS[name](1_100_000))
+
+
+def test_konects_first_line_says_which_columns_are_ends_and_whether_they_share_nodes(read):
+    nodes, rows = "id,label\n1,a\n2,b\n3,\n", "% 3 3 3\n1 2 3 1\n2 3 1 2\n3 1 2 3\n"
+    assert read(nodes, "% sym positive\n" + rows).edges.ends.tolist() == [[0, 1, 2], [1, 2, 0]]
+    with pytest.raises(EphrisError, match="--other_kind='2'"):
+        read(nodes, "% bip positive\n" + rows)
+    assert read(nodes, "% bip positive\n" + rows, other_kind="2").num_nodes == 6
+
+
+@pytest.mark.parametrize(("first", "is_asked"), [("20 19", True), ("19 19", True), ("20 18", False), ("5 19", False)])
+def test_a_first_line_that_may_count_the_nodes_and_edges_is_asked_about(read, first, is_asked):
+    nodes = "id,label\n" + "".join(f"{node},{node % 2}\n" for node in range(20))
+    edges = first + "\n" + "".join(f"{node} {node + 1}\n" for node in range(19))
+    if is_asked:
+        with pytest.raises(EphrisError, match="may count its nodes and edges"):
+            read(nodes, edges)
+    assert read(nodes, edges, edge_header=is_asked or None).edges.ends.shape == (2, 20 - is_asked)
+
+
+def test_a_label_files_index_is_asked_about_where_ids_and_rows_disagree(read):
+    labels, in_order, shuffled = ",label\n0,a\n1,b\n2,\n", "id,x\n0,5\n1,6\n2,7\n", "id,x\n2,5\n0,6\n1,7\n"
+    assert read(in_order, None, labels).target.rows.tolist() == [0, 1]
+    with pytest.raises(EphrisError, match="may hold ids, or only number the rows"):
+        read(shuffled, None, labels)
+    assert read(shuffled, None, "id" + labels).target.rows.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("mark", ["\\N", "-999", "-9999.0"])
+def test_the_flag_that_a_message_suggests_can_be_pasted(read, mark):
+    nodes = f"id,label\n1,a\n2,b\n3,{mark}\n"
+    with pytest.raises(EphrisError, match="may mean no label") as caught:
+        read(nodes, None)
+    [flag] = shlex.split(str(caught.value).partition("pass ")[2].partition(" to predict")[0])
+    assert read(nodes, None, unlabelled=[flag.removeprefix("--unlabelled=")]).target.rows.tolist() == [0, 1]

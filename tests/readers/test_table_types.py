@@ -226,8 +226,8 @@ def test_a_numeric_target(read, text, options, values):
     [
         (["1", "2", "3", "soon"], "'soon' in column 'label', line 5 of N.csv, is not a finite number"),
         (["1", "-inf"], "'-inf' in column 'label', line 3"),
-        (["", "high", "low"], "'high' in column 'label', line 3 .* nor are 1 more"),
-        (["2024-01-31", "2024-02-01"], "'2024-01-31' .* not a finite number"),
+        (["1", "high", "low"], "'high' in column 'label', line 3 .* nor are 1 more"),
+        (["2024-01-31", "2024-02-01"], "must hold numbers, not values like '2024-01-31'"),
         (["$1", "€2", "$3", "€4"], "units that cannot be converted"),
         (["1.234", "2.500"], "--decimal=point or --decimal=comma"),
         (["", "NA"], "no node has a value"),

@@ -9,7 +9,7 @@ from ephris_jax.errors import EphrisError
 from ephris_jax.readers.columns import quantities, roles
 from ephris_jax.readers.columns.database import literal
 from ephris_jax.readers.columns.table import Table
-from ephris_jax.text import GAP_MARKERS, first_few, quoted
+from ephris_jax.text import GAP_MARKERS, first_few, quoted, shell_word
 
 
 def read_amounts(table: Table, column: int, options: roles.ColumnOptions, unlabelled: Collection[str]) -> np.ndarray:
@@ -29,10 +29,13 @@ def read_amounts(table: Table, column: int, options: roles.ColumnOptions, unlabe
     if count := np.count_nonzero(wrong):
         cell, place = (values[0] for values in known.fetch("c0", "place", rest=f"WHERE rowid = {wrong.argmax()}"))
         others = f", nor are {count - 1:,} more" if count > 1 else ""
+        if count == filled.sum() > 1:
+            raise EphrisError(f"column {name} of {table.source} must hold numbers, not values like {quoted(cell)}")
         where = f"{table.locate(int(place))} of {table.source}"
+        unlabelled_flag = table.option("unlabelled", shell_word(cell) if table.from_file else cell)
         raise EphrisError(
             f"{quoted(cell)} in column {name}, {where}, is not a finite number{others}; "
-            f"mend it, or pass {table.option('unlabelled', quoted(cell) if table.from_file else cell)} to predict it"
+            f"mend it, or pass {unlabelled_flag} to predict it"
         )
     shown = roles.conventions_in(table, column) if len(quantity.readings) > 1 else set()
     return quantities.settle(quantity, roles.preferences(table, options, shown), known, 0, any_scale=False)

@@ -41,6 +41,7 @@ class Table:
     names_in_comment: tuple[str, ...] = ()  # the cells of a comment just above the first row, if it has one for each
     notes: tuple[str, ...] = ()  # what the summary should say about how its file was read
     ends_come_first: bool = False  # its format says that it has sources, then targets
+    is_bipartite: bool = False  # its format says that the two ends are numbered apart
     line_of_row: Callable[[int], int | None] | None = None  # in its file, by rowid
 
     @property

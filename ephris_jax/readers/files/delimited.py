@@ -53,6 +53,8 @@ def read_delimited(database: Database, relation: str, text: TextFile, layout: La
         " " if layout.separator == BLANKS else layout.separator,
         names_in_comment=layout.names_in_comment,
         notes=(*text.notes, *layout.notes(text.source)),
+        ends_come_first=bool(layout.konect_kind),
+        is_bipartite=layout.konect_kind == "bip",
     )
     return line_lists.with_attribute_columns(table) if layout.separator == BLANKS else table
 

@@ -12,6 +12,7 @@ from ephris_jax.readers.files.options import TableOptions, listed_names, name_fo
 from ephris_jax.text import first_few, quoted
 
 _LEAST_MATRIX_SIZE = 5
+_FEWEST_COUNTED_EDGES = 10  # among fewer, an edge may well look like the counts
 _MOST_SEARCHED_COLUMNS = 30  # whole, for ids; a wider table is judged by a sample
 
 
@@ -40,6 +41,11 @@ def lay_out(edges: Table, index: NodeIndex, options: TableOptions, place: int, c
         edges = headers.without_header(edges)
     else:
         edges = headers.numbered_columns(edges, use_comment=_comment_names_columns(edges, options))
+    if not edges.has_header and options.edge_header is None and _counts_nodes_and_edges(first_row, edges, index):
+        raise EphrisError(
+            f"the first row of {edges.source}, {first_few(first_row)}, may count its nodes and edges; "
+            "pass --edge_header to skip it, or --noedge_header if it is an edge"
+        )
     notes = []
     may_be_pandas = options.edge_header is None and edges.separator != " "
     if not edges.has_header and may_be_pandas and headers.counts_from_zero(first_row):
@@ -70,6 +76,14 @@ def _has_header(edges: Table, options: TableOptions, source_is_named: bool) -> b
     if headers.counts_from_zero(edges.names) and (not edges.names[0] or (edges.num_rows == 3 and len(edges.names) > 3)):
         return True
     return not _starts_with_an_edge(edges)
+
+
+def _counts_nodes_and_edges(first_row: list[str], edges: Table, index: NodeIndex) -> bool:
+    if first_row[1:] != [str(edges.num_rows - 1)] or not first_row[0].isdecimal():
+        return False
+    highest = "max(greatest(TRY_CAST(c0 AS BIGINT), TRY_CAST(c1 AS BIGINT)))"
+    [(last,)] = edges.database.rows(f"SELECT coalesce({highest}, -1) FROM {edges.relation} WHERE rowid > 0")
+    return edges.num_rows > _FEWEST_COUNTED_EDGES and int(first_row[0]) in (index.num_nodes, last, last + 1)
 
 
 def _comment_names_columns(edges: Table, options: TableOptions) -> bool:

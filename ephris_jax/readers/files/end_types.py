@@ -8,7 +8,7 @@ from ephris_jax.readers.columns.table import Table
 from ephris_jax.readers.files.edge_table import EdgeTable
 from ephris_jax.readers.files.node_index import Kinds, NodeIndex, ids_of
 from ephris_jax.readers.files.options import TableOptions, listed_names
-from ephris_jax.text import first_few, fold, quoted
+from ephris_jax.text import first_few, fold, quoted, shell_word
 
 
 def stated_types(options: TableOptions) -> list[tuple[str, str]]:
@@ -73,8 +73,8 @@ def kinds_of_column(
     qualified, example = f"{table.type_name}.{name}", types[(fitting or (0,))[0]].name
     raise EphrisError(
         f"cannot tell whether {quoted(name)} in {table.source} ({examples}) holds ids of {_names(index, ' or ')}; pass "
-        f"--end_types={quoted(f'{qualified}={example}')} or the like, or --other_kind={quoted(qualified)} if no table "
-        "lists them"
+        f"--end_types={shell_word(f'{qualified}={example}')} or the like, or --other_kind={shell_word(qualified)} "
+        "if no table lists them"
     )
 
 

@@ -32,6 +32,11 @@ class LabelFile:
         [nodes] = index.locate(table, [column], [(kind,)])
         if len(np.unique(nodes)) < len(nodes):
             raise EphrisError(f"{table.source} lists a node twice, under two spellings of its id")
+        if _may_be_row_numbers(table, column, index.types[kind].num_listed) and (np.diff(nodes) != 1).any():
+            raise EphrisError(
+                f"the column without a name in {table.source} may hold ids, or only number the rows of "
+                f"{index.types[kind].source}; name it 'id' if it holds ids, or else remove it"
+            )
         return kind, [renumbered(target, nodes) for target in self.targets]
 
 
@@ -50,6 +55,14 @@ def read_label_file(table: Table, index: NodeIndex, options: TableOptions) -> La
         raise EphrisError(f"{table.source} has no id column beside its labels")
     node_table.written_ids(table, candidates[0])
     return LabelFile(table, candidates[0], read_targets(table, columns, options))
+
+
+def _may_be_row_numbers(table: Table, column: int, num_nodes: int) -> bool:
+    """As pandas writes them from 0, and R from 1."""
+    if table.names[column] not in ("", "Unnamed: 0") or table.num_rows != num_nodes:
+        return False
+    [numbers] = table.fetch(f"coalesce(TRY_CAST(c{column} AS BIGINT), -1)")
+    return numbers[0] in (0, 1) and bool((np.diff(numbers) == 1).all())
 
 
 def _one_label_per_row(table: Table, index: NodeIndex) -> Table:

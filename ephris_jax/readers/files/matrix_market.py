@@ -51,7 +51,7 @@ def with_node_ids(matrix: MatrixTable, num_types: int) -> Table:
     if num_types == 1 and numbered == count and 0 <= lowest <= highest < matrix.size + min(lowest, 1):
         if lowest == 0:
             database.execute(f"UPDATE {relation} SET c0 = c0 - 1, c1 = c1 - 1")
-        return matrix
+        return dataclasses.replace(matrix, notes=(f"the matrix's first row is the node with the id {min(lowest, 1)}",))
     if num_types > 1 or count != matrix.size:
         raise EphrisError(
             f"{matrix.source} is a matrix of {matrix.size:,} nodes, so it needs one node table, with as many rows "

@@ -11,7 +11,7 @@ from ephris_jax.readers.columns.database import literal
 from ephris_jax.readers.columns.table import Table
 from ephris_jax.readers.files import headers
 from ephris_jax.readers.files.options import TableOptions, listed_names
-from ephris_jax.text import first_few, name_words, quoted
+from ephris_jax.text import first_few, name_words, quoted, shell_word
 
 # Ids and labels of these Parquet types keep their type in the output.
 NUMPY_TYPES = {"BOOLEAN", "DOUBLE", "TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UINTEGER", "UBIGINT"}
@@ -74,7 +74,7 @@ def find_id_column(table: Table, labels: Collection[int], edge_tables: Callable[
         return 0
     if doubtful := [table.names[column] for column in keys if edges or column == 0 or column in texts]:
         raise EphrisError(
-            f"{table.lacks('id', '--id')}. Pass --id={quoted(doubtful[0])} if that column holds the ids, or "
+            f"{table.lacks('id', '--id')}. Pass --id={shell_word(doubtful[0])} if that column holds the ids, or "
             "--row_ids=0 or 1 if rows go by their numbers, counted from there"
         )
     return None

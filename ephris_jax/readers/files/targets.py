@@ -12,7 +12,7 @@ from ephris_jax.readers.columns.table import Table
 from ephris_jax.readers.files import node_table
 from ephris_jax.readers.files.options import TableOptions, listed_names
 from ephris_jax.readers.labels import encode_label_cells
-from ephris_jax.text import quoted
+from ephris_jax.text import quoted, shell_word
 
 _TASKS = ("classification", "regression")
 
@@ -25,7 +25,7 @@ def find_labelled_table(tables: Sequence[Table], options: TableOptions) -> int:
         example = ",".join(f"{first.type_name}.{name}" for name in names if first.matches(name))
         raise EphrisError(
             f"{first.source} and {tables[holders[1]].source} both have a label column, and one type of "
-            f"node is predicted at a time; say which, as in --label={quoted(example)}"
+            f"node is predicted at a time; say which, as in --label={shell_word(example)}"
         )
     if not holders and len(tables) > 1:
         raise EphrisError(". ".join(table.lacks(names[0], "--label") for table in tables))

@@ -19,6 +19,7 @@ BLANKS_CELL = r'"(?:[^"]|"")*"|\{.*\}|\S+'
 _SEPARATORS = ("\t", ";", "|", ",")
 _EXCEL_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\t]*\n?', re.IGNORECASE)
 _NETWORKX_EDGE = re.compile(r"\S+ \S+ \{('.*)?\}\s*")
+_KONECT_LINE = re.compile(r"% (sym|asym|bip) \w+\s*")
 _MARKED_ID = re.compile(r"[#%][\w.-]+")  # as #N/A and #REF! are not
 _MOST_TITLE_ROWS = 20
 
@@ -32,6 +33,7 @@ class Layout:
     names_in_comment: tuple[str, ...] = ()
     mended_header: tuple[str, ...] = ()  # the first row, if it lacks the cell of a column without a name
     titles: tuple[str, ...] = ()
+    konect_kind: str = ""  # sym, asym or bip, from the first line of a KONECT file
 
     def notes(self, source: str) -> tuple[str, ...]:
         return (f"skipped above the table of {source}: {first_few(self.titles, 3)}",) if self.titles else ()
@@ -80,6 +82,7 @@ def find_layout(lines: Sequence[str], is_id: Callable[[str], bool], separator: s
         tuple(names) if len(names) == width and not any(map(is_number, names)) else (),
         mended,
         tuple(row.text.strip() for row in rows[comments:start]),
+        konect[1] if (konect := _KONECT_LINE.fullmatch(lines[0])) else "",
     )
 
 

@@ -68,7 +68,7 @@ _PAPER = {
     "tolokers-2": Listed((11_758, 19, 2), 88.28, pyg("GraphLandDataset", "tolokers-2", "RH")),
     "wiki": Listed((2405, 4973, 17), 9.64, pyg("AttributedGraphDataset", "wiki")),
     "wiki_cs": Listed((11_701, 300, 10), 36.85, pyg("WikiCS", is_undirected=True)),
-    # Our copy of the table breaks off one row short, where its alphabet puts the third WebKB graph.
+    # Inferred: the table's alphabet puts the third WebKB graph here.
     "wisconsin": Listed((251, 1703, 5), None, heterophilous("wisconsin")),
 }
 
