@@ -235,7 +235,7 @@ def test_amounts_in_any_form(indices, values):
 @pytest.mark.parametrize(
     ("values", "message"),
     [
-        (["low", "high", None, "low"], "not text such as 'low', 'high'"),
+        (["low", "high", None, "low"], "must hold numbers, not values like 'low'"),
         (["1", "2", "3", "refused"], "'refused'"),
         (["$1", "€2", "$3", "€4"], "one unit"),
         ([1, 2, np.inf, None], "infinite"),

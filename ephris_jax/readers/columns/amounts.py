@@ -30,12 +30,12 @@ def read_amounts(table: Table, column: int, options: roles.ColumnOptions, unlabe
         cell, place = (values[0] for values in known.fetch("c0", "place", rest=f"WHERE rowid = {wrong.argmax()}"))
         others = f", nor are {count - 1:,} more" if count > 1 else ""
         if count == filled.sum() > 1:
-            raise EphrisError(f"column {name} of {table.source} must hold numbers, not values like {quoted(cell)}")
+            raise EphrisError(f"column {name} must hold numbers, not values like {quoted(cell)}")
         where = f"{table.locate(int(place))} of {table.source}"
-        unlabelled_flag = table.option("unlabelled", shell_word(cell) if table.from_file else cell)
+        as_gap = f"pass --unlabelled={shell_word(cell)}" if table.from_file else "make it a gap"
         raise EphrisError(
             f"{quoted(cell)} in column {name}, {where}, is not a finite number{others}; "
-            f"mend it, or pass {unlabelled_flag} to predict it"
+            f"mend it, or {as_gap} to predict it"
         )
     shown = roles.conventions_in(table, column) if len(quantity.readings) > 1 else set()
     return quantities.settle(quantity, roles.preferences(table, options, shown), known, 0, any_scale=False)

@@ -2,7 +2,7 @@
 
 import collections
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -67,20 +67,24 @@ def _with_clear_names(parts: Sequence[Features], owners: Sequence[str], merge: b
         for name, role in part.roles.items():
             if not merge or _is_used(role):
                 meanings[name].add(role if merge else owner)
-    renamed = []
-    for part, owner in zip(parts, owners, strict=True):
-        names = {name: f"{owner}.{name}" if len(meanings[name]) > 1 else name for name in part.roles}
-        renamed.append(
-            dataclasses.replace(
-                part,
-                table_names=np.array([names[name] for name in part.table_names], object),
-                sparse_names=np.array([names[name] for name in part.sparse_names], object),
-                roles={names[name]: role for name, role in part.roles.items()},
-                levels={names[name]: levels for name, levels in part.levels.items()},
-                spellings={names[name]: own for name, own in part.spellings.items()},
-            )
-        )
-    return renamed
+    shared = {name for name, own in meanings.items() if len(own) > 1}
+    return [owned_by(owner, part, shared) for part, owner in zip(parts, owners, strict=True)]
+
+
+def owned_by(owner: str, features: Features, only: Container[str] | None = None) -> Features:
+    """Names the columns after their type, as in `item.price`: all of them, or `only` some."""
+
+    def named(name: str) -> str:
+        return f"{owner}.{name}" if only is None or name in only else name
+
+    return dataclasses.replace(
+        features,
+        table_names=np.array([named(name) for name in features.table_names], object),
+        sparse_names=np.array([named(name) for name in features.sparse_names], object),
+        roles={named(name): role for name, role in features.roles.items()},
+        levels={named(name): levels for name, levels in features.levels.items()},
+        spellings={named(name): own for name, own in features.spellings.items()},
+    )
 
 
 def _dense_keys(part: Features, place: int) -> list[Hashable]:

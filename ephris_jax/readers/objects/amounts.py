@@ -5,10 +5,11 @@ import numbers
 import numpy as np
 
 from ephris_jax.errors import EphrisError
+from ephris_jax.readers.columns.amounts import read_amounts
+from ephris_jax.readers.columns.database import connect
 from ephris_jax.readers.columns.roles import ColumnOptions
+from ephris_jax.readers.columns.table import table_from_columns
 from ephris_jax.readers.objects.arrays import plain_column
-from ephris_jax.readers.objects.features import typed_features
-from ephris_jax.text import first_few
 
 
 def amount_values(values: np.ndarray, name: str, options: ColumnOptions) -> np.ndarray:
@@ -27,14 +28,5 @@ def amount_values(values: np.ndarray, name: str, options: ColumnOptions) -> np.n
 
 
 def _read_text(cells: np.ndarray, name: str, options: ColumnOptions) -> np.ndarray:
-    rules = ColumnOptions(columns=[name], decimal=options.decimal)
-    # A gap keeps one repeated amount from being left out as a constant.
-    read = typed_features({name: np.append(cells, np.array(None))}, rules)
-    if read.roles[name] == "left out (empty)":
-        return np.full(len(cells), np.nan)
-    if read.roles[name] != "number":
-        examples = first_few(dict.fromkeys(filter(None, cells)), 3)
-        raise EphrisError(f"{name} must hold numbers, not text such as {examples}; EphrisClassifier predicts classes")
-    if read.notes:
-        raise EphrisError(f"{name} must hold only numbers, in one unit, with gaps where none is known: {read.notes[0]}")
-    return read.table[:-1, 0]
+    with connect() as database:
+        return read_amounts(table_from_columns(database, {name: cells}, "the labels"), 0, options, unlabelled=())

@@ -39,18 +39,6 @@ def no_columns(count: int) -> Features:
     return Features.from_matrix(np.zeros((count, 0)))
 
 
-def owned_by(owner: str, features: Features) -> Features:
-    """Names each column after its type, as in `item.price`."""
-    return dataclasses.replace(
-        features,
-        table_names=np.array([f"{owner}.{name}" for name in features.table_names], object),
-        sparse_names=np.array([f"{owner}.{name}" for name in features.sparse_names], object),
-        roles={f"{owner}.{name}": role for name, role in features.roles.items()},
-        levels={f"{owner}.{name}": levels for name, levels in features.levels.items()},
-        spellings={f"{owner}.{name}": own for name, own in features.spellings.items()},
-    )
-
-
 def named_like(features: Features, label_columns: Collection[str], owners: Sequence[str]) -> list[str]:
     """The columns that have a label's name, whichever type owns them. `owners` name the types and the edges' ends."""
     return [

@@ -8,7 +8,7 @@ import numpy as np
 
 from ephris_jax.errors import EphrisError
 from ephris_jax.graph import Edges, Features
-from ephris_jax.readers.columns.stacking import stack_features, with_empty_rows
+from ephris_jax.readers.columns.stacking import owned_by, stack_features, with_empty_rows
 from ephris_jax.readers.objects import blocks
 from ephris_jax.readers.objects.arrays import as_frame
 from ephris_jax.readers.objects.choices import ColumnChoices
@@ -55,7 +55,7 @@ def read_types(x: Any, edges: Any, options: ObjectOptions, choices: ColumnChoice
     other_types = []
     for kind, table in list(tables.items())[1:]:
         features = node_features(table.columns, table.nodes.count, choices.claim(table.columns, kind))
-        other_types.append(with_empty_rows(blocks.owned_by(kind, features), nodes[kind].count - table.nodes.count))
+        other_types.append(with_empty_rows(owned_by(kind, features), nodes[kind].count - table.nodes.count))
     contents = dataclasses.replace(
         tables[labelled],
         nodes=nodes[labelled],
@@ -148,7 +148,7 @@ def _joined_edges(
         count = listing.ends.shape[1]
         read = edge_features(listing.columns, count, choices.claim(listing.columns, name))
         if read is not None and not listing.end_names:  # `edge_attr` means something else in each relation
-            read = blocks.owned_by(name, read)
+            read = owned_by(name, read)
         columns.append(read or blocks.no_columns(count))
     return Edges(
         np.hstack(ends),
