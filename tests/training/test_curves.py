@@ -6,6 +6,7 @@ import pytest
 from ephris_jax.configs import stage1
 from ephris_jax.errors import EphrisError
 from ephris_jax.evaluation.evaluate import evaluate
+from ephris_jax.readers.public import suites
 from ephris_jax.storage.weights import Model, load_weights
 from ephris_jax.training.config_file import load_recipes
 from ephris_jax.training.curves import Scoring
@@ -58,3 +59,13 @@ def test_a_graph_that_fails_later_gets_no_score_and_no_mean(tmp_path, caplog):
     curves = Scoring([write_graph(tmp_path / "a.npz", np.arange(60) % 2)]).load(stage1.PAPER)
     scores = curves.graphs[0].score(Model(stage1.PAPER.model, {}, "", "no weights"))
     assert set(curves.summarise(stage1.PAPER, 1, {}, scores).values()) == {None} and "a was not scored" in caplog.text
+
+
+def test_a_suite_is_scored_on_the_graphs_that_can_be_had(tmp_path, monkeypatch, capsys):
+    members = {name: suites.LISTED[name]._replace(size=(60, 3, 2), degree=None) for name in ("tag_cora", "tag_texas")}
+    monkeypatch.setitem(suites.SUITES, "paper", members)
+    monkeypatch.setitem(suites.LISTED, "tag_cora", members["tag_cora"])
+    write_graph(tmp_path / "tag_cora.npz", np.arange(60) % 2)
+    curves = Scoring(["paper"], data_dir=str(tmp_path)).load(TINY)
+    assert [graph.dataset.name for graph in curves.graphs] == ["tag_cora"]
+    assert "Skipped: tag_texas cannot be fetched" in "".join(capsys.readouterr())
