@@ -53,7 +53,7 @@ def earlier_predictions(features: Features, target: Target) -> list[int]:
     """Answers that were written back into the table. Those of the labelled rows were made with their labels in view."""
     found, own_words = [], {*_LABEL_NAMES, *name_words(str(target.column))}
     for place, name in enumerate(features.table_names.tolist()):
-        words = set(name_words(str(name)))
+        words = set(name_words(name)) if name in features.roles else set()
         is_named_so = words & _PREDICTION_WORDS and words - _PREDICTION_WORDS <= own_words
         if is_named_so and _agreement(features, place, target) > _EARLIER_AGREEMENT:
             found.append(place)
@@ -61,11 +61,14 @@ def earlier_predictions(features: Features, target: Target) -> list[int]:
 
 
 def _agreement(features: Features, place: int, target: Target) -> float:
+    """On the rows that have a value, since those added later have none."""
     column = features.table[target.rows, place]
+    if not (is_filled := np.isfinite(column)).any():
+        return 0.0
     if isinstance(target, Labels):
         expected = _as_cells(features, place, target, _class_values(target))
-        return float(np.mean(column == expected[target.codes]))
-    return float(1 - np.mean((column - target.values) ** 2) / target.values.var())
+        return float(np.mean(column == expected[target.codes], where=is_filled))
+    return float(1 - np.mean((column - target.values) ** 2, where=is_filled) / target.values.var())
 
 
 def _as_cells(features: Features, place: int, labels: Labels, class_values: np.ndarray) -> np.ndarray:

@@ -328,6 +328,7 @@ def test_an_earlier_prediction_of_the_label_is_left_out(name, agreement, is_left
 @pytest.mark.parametrize(("noise", "left_out"), [(0.3, [0]), (0.6, [])])
 def test_an_earlier_prediction_of_a_number_is_left_out(random, noise, left_out):
     price = random.normal(size=NODES)
-    graph = open_objects({"price_prediction": price + noise * random.normal(size=NODES)}).graph()
+    earlier = np.where(random.random(NODES) < 0.3, np.nan, price + noise * random.normal(size=NODES))
+    graph = open_objects({"price_prediction": earlier}).graph()
     known = Amounts.from_values(np.where(KNOWN, price, np.nan), "price")
     assert list(inspect_columns(graph, known).left_out) == left_out
