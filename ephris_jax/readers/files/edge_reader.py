@@ -42,8 +42,9 @@ def read_edges(
     ends = [index.locate(each.table, each.ends, own) for each, own in zip(laid_out, kinds, strict=True)]
     for each, (source_kinds, target_kinds), nodes in zip(laid_out, kinds, ends, strict=True):
         if source_kinds == target_kinds and not options.same_kind and not options.end_types:
-            names, flags = each.end_names, ("--same_kind", "--other_kind")
-            edge_ends.refuse_overlapping_kinds(names, nodes, *flags, are_two_kinds=each.table.is_bipartite)
+            edge_ends.refuse_overlapping_kinds(
+                each.end_names, nodes, "--same_kind", "--other_kind", are_two_kinds=each.table.is_bipartite
+            )
     features = [_edge_features(each, choices, labels, index) for each in laid_out]
     notes = [_notes(each, own, index) for each, own in zip(laid_out, kinds, strict=True)]
     if len(tables) == 1:
