@@ -4,7 +4,8 @@ A block that only goes along with the true cause gets an ever larger penalty, an
 """
 
 import numpy as np
-import scipy.linalg
+
+from ephris_jax.ops.linalg import whitener
 
 FIRST_PENALTY = 10.0  # for a block whose variances sum to one
 _DROPPED = 30  # penalty, in rows
@@ -23,7 +24,7 @@ def fit_blocks(
         if not len(kept):
             break
         own, system = penalties[blocks[kept]], gram[np.ix_(kept, kept)]
-        root = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(system + np.diag(own), check_finite=False))[0]
+        root = whitener(system, own)
         weights[kept] = found = root @ (root.T @ moments[kept])
         freedom = np.bincount(blocks[kept], 1 - own * (root**2).sum(1), len(penalties))
         error = total - (found * (2 * moments[kept] - system @ found)).sum()

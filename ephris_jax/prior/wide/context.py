@@ -11,7 +11,7 @@ from ephris_jax.prior.sample import Sample
 from ephris_jax.prior.wide.population import Population
 from ephris_jax.prior.wide_settings import ContextSettings
 
-# In a narrower table, a node with one column of its own would no longer be a near copy.
+# In a narrower table, a node that differs in one column is too far off to be a near copy.
 _MIN_COLUMNS_FOR_INEXACT_COPIES = 4
 
 

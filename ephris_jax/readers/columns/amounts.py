@@ -28,9 +28,9 @@ def read_amounts(table: Table, column: int, options: roles.ColumnOptions, unlabe
     wrong = filled & ~np.isfinite(next(iter(quantity.readings.values()))) if quantity.kind == "number" else filled
     if count := np.count_nonzero(wrong):
         cell, place = (values[0] for values in known.fetch("c0", "place", rest=f"WHERE rowid = {wrong.argmax()}"))
-        others = f", nor are {count - 1:,} more" if count > 1 else ""
         if count == filled.sum() > 1:
             raise EphrisError(f"column {name} must hold numbers, not values like {quoted(cell)}")
+        others = f", nor are {count - 1:,} more" if count > 1 else ""
         where = f"{table.locate(int(place))} of {table.source}"
         as_gap = f"pass --unlabelled={shell_word(cell)}" if table.from_file else "make it a gap"
         raise EphrisError(
